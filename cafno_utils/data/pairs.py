@@ -1,0 +1,101 @@
+"""Input and target fields that have been checked once, so that nothing downstream has to."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cafno_utils.modes import Grid
+
+BATCH_VALUES = 2**20  # a batch of this many values stays in cache through a float64 FFT
+
+
+def as_fields(values: Any, name: str, first: int = 0) -> Tensor:
+    """Finite real fields (N, channels, *grid): float64 if they came so, otherwise float32.
+
+    An (N, X) array is one channel in 1D. `first` numbers the first sample in messages.
+    """
+    if not isinstance(values, Tensor):
+        values = np.asarray(values)
+        if values.dtype.kind not in "biufc":
+            raise ValueError(f"{name} must be an array of numbers, not of {values.dtype}")
+        # torch takes no swapped bytes, negative strides or read-only memory.
+        values = torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), "CW"))
+    if values.is_complex():
+        raise ValueError(f"{name} are complex: give real and imaginary parts as two channels")
+    if not 2 <= values.ndim <= 5 or 0 in values.shape:
+        raise ValueError(
+            f"{name} have shape {tuple(values.shape)}; expected (samples, channels, *grid) "
+            "with a 1D, 2D or 3D grid and no empty axis"
+        )
+    fields = values.detach()[:, None] if values.ndim == 2 else values.detach()
+    fields = fields if fields.dtype == torch.float64 else fields.float()
+    if not fields.sum().isfinite():  # the sum needs no mask as large as the data
+        bad = (~fields.isfinite()).flatten(1).any(1).nonzero()
+        if len(bad):
+            raise ValueError(f"{name} hold NaN or Inf, first in sample {first + int(bad[0])}")
+    return fields
+
+
+class Pairs:
+    """N pairs of fields on one grid, each side shaped (N, channels, *grid).
+
+    Samples that share a label in `groups` (steps of one trajectory, say) are never split apart.
+    """
+
+    def __init__(self, inputs: Any, targets: Any, groups: Any = None) -> None:
+        self.inputs, self.targets = as_fields(inputs, "inputs"), as_fields(targets, "targets")
+        if len(self.inputs) != len(self.targets):
+            raise ValueError(
+                f"inputs have {len(self.inputs)} samples but targets have {len(self.targets)}"
+            )
+        if self.grid != self.targets.shape[2:]:
+            raise ValueError(
+                f"inputs and targets must share a grid, but as (samples, channels, *grid) their "
+                f"shapes are {tuple(self.inputs.shape)} and {tuple(self.targets.shape)}"
+            )
+        self.groups = None if groups is None else torch.as_tensor(groups).cpu()
+        if self.groups is not None and self.groups.shape != (len(self),):
+            raise ValueError(f"groups must hold one label for each of the {len(self)} samples")
+
+    @property
+    def grid(self) -> Grid:
+        return tuple(self.inputs.shape[2:])
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, samples: Any) -> "Pairs":
+        index = [samples] if isinstance(samples, int) else samples
+        groups = None if self.groups is None else self.groups[index]
+        return Pairs(self.inputs[index], self.targets[index], groups)
+
+    def to(self, device: str | torch.device) -> "Pairs":
+        return Pairs(self.inputs.to(device), self.targets.to(device), self.groups)
+
+    def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """(inputs, targets) in order, a few at a time."""
+        size = max(1, BATCH_VALUES // max(self.inputs[0].numel(), self.targets[0].numel()))
+        return zip(self.inputs.split(size), self.targets.split(size), strict=True)
+
+    def split(self, *fractions: float, seed: int = 0) -> tuple["Pairs", ...]:
+        """Shuffle, then cut into disjoint parts: `train, val, test = data.split(0.8, 0.1, 0.1)`."""
+        if not all(f > 0 for f in fractions) or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
+            raise ValueError(f"fractions must be positive and add up to 1, not {fractions}")
+        labels = torch.arange(len(self)) if self.groups is None else self.groups
+        names, group = labels.unique(return_inverse=True)
+        if len(names) < len(fractions):
+            what = "sample(s)" if self.groups is None else "independent group(s) of samples"
+            raise ValueError(f"{len(names)} {what} cannot be split into {len(fractions)} parts")
+        sizes = [max(1, round(f * len(names))) for f in fractions]
+        while excess := sum(sizes) - len(names):
+            sizes[sizes.index(max(sizes))] -= 1 if excess > 0 else -1
+        order = torch.randperm(len(names), generator=torch.Generator().manual_seed(seed))
+        return tuple(self[torch.isin(group, part)] for part in order.split(sizes))
+
+    def __repr__(self) -> str:
+        channels = f"{self.inputs.shape[1]} → {self.targets.shape[1]} channels"
+        return f"Pairs({len(self)} samples, {channels}, grid {self.grid})"

@@ -1,0 +1,34 @@
+"""Where the package keeps things between runs, and how it writes them without ever tearing one."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_dir
+
+
+def cache_dir(kind: str) -> Path:
+    """This user's folder for `kind` ("data", "trials", ...); `CAFNO_CACHE` moves them all."""
+    return Path(os.environ.get("CAFNO_CACHE") or user_cache_dir("cafno")) / kind
+
+
+def digest(config: object) -> str:
+    """A short stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()[:20]
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

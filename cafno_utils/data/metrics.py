@@ -1,0 +1,25 @@
+"""The one measure of error that the whole project reports."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def sample_norms(target: Tensor) -> Tensor:
+    """‖target‖ per sample, fit to divide by: an all-zero sample takes the others' mean norm."""
+    norms = torch.linalg.vector_norm(target.flatten(1), dim=1, dtype=torch.float64)
+    typical = norms.sum() / (norms > 0).sum().clamp_min(1)
+    return torch.where(norms > 0, norms, torch.where(typical > 0, typical, 1))
+
+
+def relative_l2(prediction: Any, target: Any) -> Tensor:
+    """The mean over samples of ‖prediction - target‖ / ‖target‖, as a differentiable scalar."""
+    prediction, target = torch.as_tensor(prediction), torch.as_tensor(target)
+    if prediction.shape != target.shape or target.ndim < 2:
+        raise ValueError(
+            f"prediction {tuple(prediction.shape)} and target {tuple(target.shape)} "
+            "must have one shape, (samples, channels, *grid)"
+        )
+    error = torch.linalg.vector_norm((prediction - target).flatten(1), dim=1, dtype=torch.float64)
+    return (error / sample_norms(target)).mean().to(torch.result_type(prediction, 1.0))

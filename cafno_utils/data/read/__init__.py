@@ -1,0 +1,38 @@
+"""Users' files: `.mat`, HDF5, `.npz`, `.npy` and `.pt`, in any layout. See docs/data.md."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from cafno_utils.data.pairs import Pairs
+from cafno_utils.data.read.keys import Keys
+from cafno_utils.data.read.source import Source
+
+__all__ = ["Source", "load", "stream"]
+
+
+def stream(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layout: Any) -> Source:
+    """Like `load`, but the values stay in the file: `analyze` reads them a batch at a time."""
+    source = Source(path, inputs, targets, **layout)
+    print(source, file=sys.stderr)
+    return source
+
+
+def load(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layout: Any) -> Pairs:
+    """Read pairs of fields from a file, and print how it was read to standard error.
+
+    `inputs` and `targets` are keys. Several become channels, and "FILE" or "FILE:KEY" names
+    another file. By default the first axis is samples and the others are space. Otherwise:
+
+    - `axes="ntxc"`: a letter for each axis; n samples, t time, c channels, x, y, z space.
+    - `input_time=0`, `target_time=-1`: an index or a slice ("0:10"); steps become channels.
+    - `slide=1`: move those steps along each trajectory, making a pair at every position.
+    - `stride=2`: keep every second grid point. `samples=100`: keep the first hundred pairs.
+    - `drop_endpoint="xy"`: drop the last point of periodic axes on which it repeats the first.
+    """
+    source = stream(path, inputs=inputs, targets=targets, **layout)
+    data = source.pairs()
+    if left_out := len(source) - len(data):
+        note = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
+        print(f"{'note':<8} {note}", file=sys.stderr)
+    return data

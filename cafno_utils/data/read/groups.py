@@ -1,0 +1,42 @@
+"""Labels that keep related samples on one side of any split."""
+
+import hashlib
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+MAX_BLOCKS = 10
+
+
+def fingerprints(fields: Tensor) -> list[bytes]:
+    """A digest of each sample's exact values."""
+    rows = fields.cpu().contiguous().numpy()
+    return [hashlib.sha256(row).digest()[:8] for row in rows]
+
+
+def time_blocks(count: int, windows: int, overlap: int) -> Tensor:
+    """A label for each of `count` pairs, cut `windows` to a trajectory; -1 means leave it out.
+
+    The label is the trajectory. Fewer than three cannot fill a training, a validation and a test
+    set, so each is cut into blocks of time. A pair shares time steps with the next `overlap`
+    pairs, so the last `overlap` of a block are left out.
+    """
+    index = torch.arange(count)
+    if count > 2 * windows or windows == 1:
+        return index // windows
+    windows = min(windows, count)
+    blocks = max(1, min(MAX_BLOCKS, windows // (3 * overlap + 1)))
+    step = index % windows
+    block, later = (s * blocks // windows for s in (step, (step + overlap).clamp(max=windows - 1)))
+    return torch.where(block == later, index // windows * blocks + block, -1)
+
+
+def merge_copies(inputs: Tensor, labels: Tensor) -> Tensor:
+    """Give one label to groups whose inputs are exact copies of each other."""
+    contents = defaultdict(list)
+    for label, fingerprint in zip(labels.tolist(), fingerprints(inputs), strict=True):
+        contents[label].append(fingerprint)
+    first: dict[bytes, int] = {}
+    merged = {label: first.setdefault(b"".join(rows), label) for label, rows in contents.items()}
+    return torch.tensor([merged[label] for label in labels.tolist()])

@@ -1,0 +1,1 @@
+"""One module per PDE, on top of `problem`, `fourier` and `stepping`."""

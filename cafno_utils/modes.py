@@ -107,9 +107,18 @@ class ModeSet:
         """How many of the grid's DFT coefficients each mode stands for: 2, or 1 if k ≡ -k."""
         return np.where((2 * self._k % np.array(grid) == 0).all(1), 1, 2)
 
-    def positions(self, other: "ModeSet") -> Tensor:
-        """Where each mode of `other` stands in this set, or -1."""
-        return torch.tensor([self._index.get(k, -1) for k in other])
+    def positions(self, wavenumbers: np.ndarray) -> Tensor:
+        """Where each row of `wavenumbers` stands in this set, or -1."""
+        rows = _representatives(wavenumbers.astype(np.int64)).tolist()
+        return torch.tensor([self._index.get(tuple(k), -1) for k in rows])
+
+    def carry(self, values: Tensor, modes: "ModeSet") -> Tensor:
+        """`values`, one for each of these modes, rearranged for `modes`: zero for any new one."""
+        padded = torch.cat([values, torch.zeros_like(values[:1])])
+        return padded[self.positions(modes._k)]
+
+    def union(self, *others: "ModeSet") -> "ModeSet":
+        return ModeSet([k for modes in (self, *others) for k in modes])
 
     @cached_property
     def _index(self) -> dict[Grid, int]:
@@ -125,7 +134,7 @@ class ModeSet:
         return next(iter(ModeSet([k]))) in self._index
 
     def __or__(self, other: "ModeSet") -> "ModeSet":
-        return ModeSet([*self, *other])
+        return self.union(other)
 
     def __le__(self, other: "ModeSet") -> bool:
         return self._index.keys() <= other._index.keys()

@@ -1,0 +1,172 @@
+"""The Fourier transform on the kept modes only, by matrix products or, where cheaper, the FFT.
+
+Fields are channels-last and held as *lines* along the last axis: (batch * other axes, n, C).
+Coefficients are real tensors (modes, 2, batch, C), real part first, normalised as
+`norm="forward"`. Each direction is split in two, so that its line step can fuse with a layer:
+
+    coefficients = t.analyse(along(t.A, field))      field = along(t.S, t.synthesise(coefficients))
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cafno_utils.modes import Grid, ModeSet
+
+# What an FFT with its copies costs per value and factor of two in the grid, in the flops that a
+# matrix product does in that time. `benchmarks/crossover.py` measures it.
+FFT_FLOPS = 45
+
+
+def along(matrix: Tensor | None, lines: Tensor) -> Tensor:
+    """Apply `matrix` along each line; None is the identity."""
+    return lines if matrix is None else torch.bmm(matrix.expand(len(lines), -1, -1), lines)
+
+
+def matrix_flops(k: np.ndarray, grid: Grid) -> float:
+    """Flops per field value to transform wavenumbers `k` one axis at a time, last axis first."""
+    flops, share = 0.0, 1.0
+    for axis in reversed(range(len(grid))):
+        rows = 2 * len(np.unique(k[:, axis]))
+        flops += 2 * rows * share
+        share *= rows / grid[axis] / (1 if axis == len(grid) - 1 else 2)
+    return flops
+
+
+class Transform:
+    """What both methods share: which modes the grid holds, and the weight of each."""
+
+    A: Tensor | None = None
+    S: Tensor | None = None
+    flops: float
+
+    def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
+        self.grid, self.dtype, self.device = grid, dtype, device
+        held = modes.held_by(grid)
+        self.k = modes.numpy()[held]
+        self.held = None if held.all() else self.index(np.flatnonzero(held))
+        here, mirror = (np.ravel_multi_index((s * self.k % grid).T, grid) for s in (1, -1))
+        # Modes such as (3, n/2) and (-3, n/2) are one mode on this grid, and share it evenly.
+        _, pair, sharers = np.unique(
+            np.minimum(here, mirror), return_inverse=True, return_counts=True
+        )
+        weight = modes.multiplicity(grid)[held] / sharers[pair]
+        self.weight = self.real(weight).view(-1, 1, 1, 1)
+        self.times_i = self.real(np.array([-1, 1])).view(2, 1, 1)
+
+    def real(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=self.dtype, device=self.device)
+
+    def index(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.int64, device=self.device)
+
+    def mix(self, c: Tensor, M: Tensor) -> Tensor:
+        """c(k) M(k) for every mode, as one real product. M is (modes, 2, in, out)."""
+        M = M if self.held is None else M.index_select(0, self.held)
+        both = torch.stack([c, c.flip(1) * self.times_i], 3)
+        return torch.bmm(both.flatten(3).flatten(1, 2), M.flatten(1, 2)).unflatten(1, (2, -1))
+
+    def analyse(self, lines: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def synthesise(self, c: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class MatrixTransform(Transform):
+    """One real cosine/sine matrix per axis, with rows only for the wavenumbers in use there."""
+
+    def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
+        super().__init__(modes, grid, dtype, device)
+        self.flops = matrix_flops(self.k, grid)
+        self.forward: list[Tensor] = []
+        self.inverse: list[Tensor] = []
+        self.sizes: list[int] = []
+        place = np.zeros(len(self.k), dtype=np.int64)
+        for axis, n in enumerate(grid):
+            # A grid that holds none of the modes still needs a row, which then stays zero.
+            used = np.unique(self.k[:, axis]) if len(self.k) else np.zeros(1, dtype=np.int64)
+            place = place * len(used) + np.searchsorted(used, self.k[:, axis])
+            turns = np.outer(used, np.arange(n)) % n / n
+            cos = np.cos(2 * np.pi * turns)
+            sin = np.where(turns == 0.5, 0, np.sin(2 * np.pi * turns))  # Nyquist is exactly real
+            # Rows are (re/im, k); columns are (x, re/im), or x alone where the field is real.
+            E = np.stack([np.vstack([cos, -sin]), np.vstack([sin, cos])], -1)
+            E = E[..., 0] if axis == len(grid) - 1 else E.reshape(len(E), -1)
+            self.forward.append(self.real(E / n))
+            self.inverse.append(self.real(E.T.copy()))
+            self.sizes.append(len(used))
+        self.A, self.S = self.forward.pop(), self.inverse.pop()
+        self.cells = math.prod(self.sizes)
+        self.rows = self.index(np.stack([place, place + self.cells], 1).ravel())
+
+    def analyse(self, lines: Tensor) -> Tensor:
+        h, width = lines, lines.shape[-1]
+        for axis in reversed(range(len(self.forward))):
+            inner = math.prod(self.sizes[axis + 1 :]) * width
+            h = along(self.forward[axis], h.reshape(-1, 2 * self.grid[axis], inner))
+        c = h.reshape(-1, 2 * self.cells, width).transpose(0, 1).index_select(0, self.rows)
+        return c.unflatten(0, (len(self.k), 2))
+
+    def synthesise(self, c: Tensor) -> Tensor:
+        batch, width = c.shape[2:]
+        g = c.new_zeros(batch, 2 * self.cells, width)
+        g = g.index_copy(1, self.rows, (c * self.weight).flatten(0, 1).transpose(0, 1))
+        for axis, E in enumerate(self.inverse):
+            inner = math.prod(self.sizes[axis + 1 :]) * width
+            g = along(E, g.reshape(-1, 2 * self.sizes[axis], inner))
+        return g.reshape(-1, 2 * self.sizes[-1], width)
+
+
+class FFTTransform(Transform):
+    """The whole half spectrum by FFT, for sets with many wavenumbers on an axis."""
+
+    def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
+        super().__init__(modes, grid, dtype, device)
+        self.flops = FFT_FLOPS * math.log2(math.prod(grid))
+        self.half = (*grid[:-1], grid[-1] // 2 + 1)
+        self.axes = tuple(range(-len(grid), 0))
+        self.exact = torch.promote_types(dtype, torch.float32)  # there is no bfloat16 FFT
+        # Where -k also lies in the half spectrum it is filled in too: inverse FFTs disagree on
+        # what a spectrum means that is not Hermitian.
+        edge = np.flatnonzero(2 * self.k[:, -1] % grid[-1] == 0)
+        self.edge = self.index(edge)
+        self.cells, self.mirrors = (
+            self.index(np.ravel_multi_index((k % grid).T, self.half))
+            for k in (self.k, -self.k[edge])
+        )
+
+    def analyse(self, lines: Tensor) -> Tensor:
+        v = lines.reshape(-1, *self.grid, lines.shape[-1]).movedim(-1, 1).to(self.exact)
+        c = torch.fft.rfftn(v, dim=self.axes, norm="forward").flatten(2)
+        c = c.gather(2, self.cells.expand(*c.shape[:2], -1))
+        return torch.view_as_real(c).permute(2, 3, 0, 1).to(self.dtype).contiguous()
+
+    def synthesise(self, c: Tensor) -> Tensor:
+        batch, width = c.shape[2:]
+        c = (c * (self.weight / 2)).to(self.exact).permute(2, 3, 0, 1)
+        c = torch.view_as_complex(c.contiguous())
+        spectrum = c.new_zeros(batch, width, math.prod(self.half))
+        spectrum.scatter_add_(2, self.cells.expand(batch, width, -1), c)
+        spectrum.scatter_add_(2, self.mirrors.expand(batch, width, -1), c[..., self.edge].conj())
+        v = torch.fft.irfftn(spectrum.unflatten(2, self.half), self.grid, self.axes, "forward")
+        return v.movedim(1, -1).to(self.dtype).reshape(-1, self.grid[-1], width).contiguous()
+
+
+def _build(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
+    flops = matrix_flops(modes.numpy()[modes.held_by(grid)], grid)
+    cheaper = flops <= FFT_FLOPS * math.log2(math.prod(grid))
+    with torch.inference_mode(False):  # a cached transform may be used for training later
+        return (MatrixTransform if cheaper else FFTTransform)(modes, grid, dtype, device)
+
+
+_cached = lru_cache(maxsize=128)(_build)
+
+
+def transform(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
+    """The cheaper transform for these modes on this grid. Modes too fine for it are left out."""
+    # An exporter's tensors are placeholders, which must not stay in the cache.
+    return (_build if torch.compiler.is_exporting() else _cached)(modes, grid, dtype, device)

@@ -1,0 +1,63 @@
+"""Which modes of the targets hold signal, and how much, by two tests against pure noise."""
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+from cafno_utils.spectral.analysis import Spectrum, power
+
+LEVEL = (
+    0.025  # for each test, shared among all modes and channels: pure noise passes 5% of the time
+)
+
+
+def _freedom(spectrum: Spectrum) -> int:
+    return spectrum.samples - spectrum.centred
+
+
+def noise_floor(spectrum: Spectrum) -> Tensor:
+    """σ̂², the variance of one coefficient's noise per output channel, in the spectrum's units.
+
+    It is the median residual variance over the upper half of the modes: white noise is assumed.
+    """
+    left = (power(spectrum.Y).sum(1) - spectrum.explained).clamp_min(0)
+    freedom = (_freedom(spectrum) - spectrum.rank).clamp_min(1)[:, None]
+    # The median of a Gamma variable lies below its mean, which matters with few samples.
+    shape = (spectrum.multiplicity[:, None] / 2 * freedom).cpu().numpy()
+    bias = left.new_tensor(special.gammaincinv(shape, 0.5) / shape)
+    order = (spectrum.wavenumbers / torch.tensor(spectrum.grid)).norm(dim=1).argsort(stable=True)
+    return (left / freedom / bias)[order[len(order) // 2 :]].median(0).values
+
+
+def p_values(spectrum: Spectrum) -> tuple[Tensor, Tensor]:
+    """The chance that noise alone is as coherent with the inputs, and as far above the floor.
+
+    Both are (modes, output channels).
+    """
+    total, explained, floor, h, rank = (
+        x.cpu().numpy()
+        for x in (
+            power(spectrum.Y).sum(1),
+            spectrum.explained,
+            noise_floor(spectrum),
+            spectrum.multiplicity[:, None] / 2,  # a real coefficient has half the freedom
+            spectrum.rank[:, None],
+        )
+    )
+    n = _freedom(spectrum)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        coherence = special.betainc(h * (n - rank), h * rank, np.maximum(1 - explained / total, 0))
+        level = special.gammaincc(h * n, h * total / floor)
+    coherence = np.where((rank > 0) & (rank < n) & (total > 0), coherence, 1)
+    level = np.where(total > 0, level, 1)
+    return spectrum.energy.new_tensor(coherence), spectrum.energy.new_tensor(level)
+
+
+def signal(spectrum: Spectrum) -> Tensor:
+    """Each mode's energy less its noise: zero unless it passes one of the tests."""
+    coherence, level = p_values(spectrum)
+    threshold = LEVEL / coherence.numel()
+    above = power(spectrum.Y).sum(1) - _freedom(spectrum) * noise_floor(spectrum)
+    found = torch.maximum(above * (level < threshold), spectrum.explained * (coherence < threshold))
+    return spectrum.multiplicity * found.sum(1)

@@ -27,6 +27,7 @@ _HOMES = {
     "Diverged": "training.fit",
     "Run": "training.fit",
     "fit": "training.fit",
+    "fit_many": "training.fit",
     "load_model": "training.files",
     "save_model": "training.files",
 }

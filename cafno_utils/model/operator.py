@@ -1,0 +1,103 @@
+"""A trained operator: raw units in and out, on any grid."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cafno_utils.data.pairs import as_fields
+from cafno_utils.kernels.transform import along, transform
+from cafno_utils.model.fno import FNO
+from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
+from cafno_utils.modes import ModeSet
+from cafno_utils.spectral.analysis import Spectrum
+from cafno_utils.spectral.ridge import ridge
+
+PREDICT_POINTS = 2**16  # grid points in one batch of `predict`
+
+
+class RidgeBranch(nn.Module):
+    """F⁻¹(C_k v̂ + c_k): the closed-form fit with its mean field. It is never trained."""
+
+    weight: Tensor
+    offset: Tensor
+
+    def __init__(self, in_channels: int, out_channels: int, modes: ModeSet) -> None:
+        super().__init__()
+        self.modes = modes
+        zeros = torch.zeros(len(modes), 2, in_channels + 1, out_channels, dtype=torch.float64)
+        self.register_buffer("weight", zeros[:, :, 1:].clone())
+        self.register_buffer("offset", zeros[:, :, :1].clone())
+
+    @classmethod
+    def fit(cls, spectrum: Spectrum, lam: float | Tensor = 0.0) -> "RidgeBranch":
+        C = ridge(spectrum, lam)
+        # An amplitude, not a coefficient: a Nyquist mode becomes a pair on any finer grid.
+        offset = (spectrum.y_mean - spectrum.x_mean @ C.mH) * spectrum.multiplicity[:, None, None]
+        branch = cls(C.shape[2], C.shape[1], spectrum.modes)
+        branch.weight = torch.stack([C.real, C.imag], 1).mT.contiguous()
+        branch.offset = torch.stack([offset.real, -offset.imag], 1)  # the data rows are conjugates
+        return branch
+
+    def forward(self, x: Tensor) -> Tensor:
+        grid = tuple(x.shape[2:])
+        t = transform(self.modes, grid, x.dtype, x.device)
+        offset = (self.offset if t.held is None else self.offset[t.held]).to(x.dtype)
+        with torch.autocast(x.device.type, enabled=False):  # its worth is its precision
+            c = t.mix(t.analyse(along(t.A, to_lines(x))), self.weight.to(x.dtype))
+            return from_lines(along(t.S, t.synthesise(c + offset / t.weight)), grid)
+
+
+class Operator(nn.Module):
+    """u = ridge(v) + y_shift + y_scale · network((v - x_shift) / x_scale); either part may be
+    absent. Shifts and scales are per channel, so that they hold on any grid."""
+
+    x_shift: Tensor
+    x_scale: Tensor
+    y_shift: Tensor
+    y_scale: Tensor
+
+    def __init__(self, network: FNO | None, ridge: RidgeBranch | None = None) -> None:
+        super().__init__()
+        self.network, self.ridge = network, ridge
+        if network is not None:
+            self.in_channels, self.out_channels = network.in_channels, network.out_channels
+        elif ridge is not None:
+            self.in_channels, self.out_channels = ridge.weight.shape[2:]
+        else:
+            raise ValueError("an operator needs a network, a ridge branch or both")
+        self.dim = self.modes[0].dim
+        for side, channels in (("x", self.in_channels), ("y", self.out_channels)):
+            ones = torch.ones(channels, *[1] * self.dim, dtype=torch.float64)
+            self.register_buffer(f"{side}_shift", 0 * ones)
+            self.register_buffer(f"{side}_scale", ones)
+
+    @property
+    def modes(self) -> list[ModeSet]:
+        """The set of each of the network's layers; without a network, the ridge branch's one."""
+        return [self.ridge.modes] if self.network is None else self.network.modes  # type: ignore[union-attr]
+
+    def normalise(self, x: Tensor) -> Tensor:
+        return (x - self.x_shift.to(x.dtype)) / self.x_scale.to(x.dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_fields(x, self.in_channels, self.dim)
+        x = x if x.dtype == torch.float64 else x.float()
+        u = self.y_shift.to(x.dtype)
+        if self.ridge is not None:
+            u = u + self.ridge(x)
+        if self.network is not None:
+            u = u + self.y_scale.to(x.dtype) * self.network(self.normalise(x))
+        return u.contiguous()
+
+
+def batch_size(x: Tensor) -> int:
+    return max(1, PREDICT_POINTS // x[0, 0].numel())
+
+
+@torch.no_grad()
+def predict(model: nn.Module, inputs: Any) -> Tensor:
+    """The model's output for any number of samples: checked, in batches, without gradients."""
+    x = as_fields(inputs, "inputs")
+    device = next(iter(model.state_dict().values())).device
+    return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])

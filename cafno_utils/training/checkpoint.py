@@ -1,0 +1,63 @@
+"""A trainer's state after each epoch, so that an interrupted fit ends as if it never had been."""
+
+import hashlib
+import pickle
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from cafno_utils.model.fno import per_layer
+from cafno_utils.modes import ModeSet
+from cafno_utils.storage import atomic
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.trainer import Trainer
+
+FORMAT = 1
+
+
+class Checkpoint:
+    """The file at `path`, for one fit: another's data or options are refused, not overwritten."""
+
+    def __init__(self, path: str | Path, plan: Plan) -> None:
+        self.path, self.state = Path(path), None
+        options = asdict(plan.config) | {"device": None}
+        if not isinstance(plan.config.modes, int | None):
+            options["modes"] = [list(s) for s in per_layer(plan.config.modes, plan.config.layers)]
+        summary = hashlib.sha256(repr((FORMAT, options)).encode())
+        for data in (plan.train, plan.val):
+            for fields in (data.inputs, data.targets):
+                summary.update(fields.cpu().contiguous().numpy())
+        self.fit = summary.hexdigest()
+        if self.path.exists():
+            try:
+                self.state = torch.load(self.path, map_location="cpu", weights_only=True)
+            except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
+                self.state = None
+            if not isinstance(self.state, dict) or self.state.get("fit") != self.fit:
+                raise ValueError(
+                    f"{self.path} is not a checkpoint of this data with these options: repeat the "
+                    "interrupted fit as it was, or delete the file to start afresh"
+                )
+
+    def save(self, trainer: Trainer) -> None:
+        state = {
+            "format": FORMAT,
+            "fit": self.fit,
+            "model": trainer.model.state_dict(),
+            "optimiser": trainer.optimiser.state_dict(),
+            "sets": {t: [s.wavenumbers for s in sets] for t, sets in trainer.sets.items()},
+            "history": trainer.history,
+            "best": trainer.best,
+        }
+        with atomic(self.path) as scratch:
+            torch.save(state, scratch)
+
+    def restore(self, trainer: Trainer) -> None:
+        if state := self.state:
+            history = {t: [ModeSet(k) for k in sets] for t, sets in state["sets"].items()}
+            trainer.set_modes(history[max(history)])
+            trainer.model.load_state_dict(state["model"])
+            groups = trainer.optimiser.state_dict()["param_groups"]  # these suit this device
+            trainer.optimiser.load_state_dict(state["optimiser"] | {"param_groups": groups})
+            trainer.sets, trainer.history, trainer.best = history, state["history"], state["best"]

@@ -1,0 +1,94 @@
+"""Every option of `fit`, with its default, checked before any work starts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import torch
+
+from cafno_utils.modes import ModeSet
+
+BASES = ("standard", "condition_aware", "static")
+EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
+SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
+AUTO = ("static", "learned_lambda")
+CHOICES = {
+    "loss": ("relative", "mse"),
+    "schedule": ("cosine", "constant"),
+    "keep": ("best", "last"),
+    "precision": ("float32", "bfloat16", "tf32"),
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """The manual's interface page says what each option means."""
+
+    scheme: str | Sequence[str] = "auto"
+    as_written: bool = False
+    epochs: int = 50
+    seed: int = 0
+    width: int = 32
+    layers: int | None = None
+    modes: int | ModeSet | Sequence[ModeSet] | None = None
+    eta: float | None = None
+    budget: int | None = None
+    coordinates: bool | None = None
+    padding: float | Sequence[float] | None = None
+    batch_size: int = 20
+    lr: float = 1e-2
+    weight_decay: float = 0.01
+    loss: str = "relative"
+    schedule: str = "cosine"
+    keep: str = "best"
+    precision: str = "float32"
+    bootstrap: float = 0.15
+    updates: int = 3
+    rho: float = 0.5
+    device: str | torch.device | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (
+            ("epochs", 1),
+            ("width", 1),
+            ("batch_size", 1),
+            ("updates", 0),
+            ("seed", 0),
+        ):
+            if not isinstance(value := getattr(self, name), Integral) or value < least:
+                raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
+        for name, allowed in CHOICES.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+        if not (0 < self.lr < math.inf and 0 <= self.weight_decay < math.inf):
+            raise ValueError("lr must be positive and weight_decay not negative")
+        if not (0 < self.rho < 1 and 0 < self.bootstrap <= 1):
+            raise ValueError("rho and bootstrap are fractions between 0 and 1")
+        self.steps()
+        self.torch_device()
+
+    def steps(self) -> list[str]:
+        """The scheme spelt out: one way to choose modes, then the extensions in working order."""
+        names = [self.scheme] if isinstance(self.scheme, str) else list(self.scheme)
+        if not names or not set(names) <= set(SCHEMES):
+            raise ValueError(
+                f"unknown scheme {self.scheme!r}; the schemes are {', '.join(SCHEMES)}"
+            )
+        if names == ["ridge"]:
+            return names
+        if "auto" in names and self.as_written:
+            raise ValueError("auto is not in the write-up: name a scheme to go with as_written")
+        names += AUTO if "auto" in names else ()
+        bases = [name for name in BASES if name in names]
+        if len(bases) > 1 or "ridge" in names:
+            raise ValueError(f"only {', '.join(EXTENSIONS)} can be added to another scheme")
+        base = bases or ["condition_aware" if self.as_written else "static"]
+        return base + [name for name in EXTENSIONS if name in names]
+
+    def torch_device(self) -> torch.device:
+        name = str(self.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        usable = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+        if name not in usable and f"{name}:0" not in usable:
+            raise ValueError(f"there is no device {name!r}; this machine has {', '.join(usable)}")
+        return torch.device(name)

@@ -1,0 +1,161 @@
+"""One model in training: its data, loss and optimiser, and how they follow a change of modes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from cafno_utils.data.metrics import relative_l2, sample_norms
+from cafno_utils.model.fno import FNO
+from cafno_utils.model.operator import Operator, predict
+from cafno_utils.modes import ModeSet
+from cafno_utils.training.files import pack, unpack
+from cafno_utils.training.plan import Plan, moments
+
+WARMUP = 0.05  # of the steps, under the cosine schedule
+HISTORY = ("epoch", "train_loss", "val_error", "val_mse", "modes", "seconds")
+
+
+@dataclass
+class Run:
+    """What `fit` returns. `sets` maps an epoch to the sets that the layers had from then on."""
+
+    model: Operator
+    history: pd.DataFrame
+    sets: dict[int, list[ModeSet]]
+
+
+class Diverged(ValueError):
+    """Training blew up. `run` holds the best model from before it did."""
+
+    def __init__(self, message: str, run: Run | None = None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+def _nonzero(scale: Tensor) -> Tensor:
+    return torch.where(scale > 0, scale, 1)
+
+
+def scores(model: Operator, plan: Plan, std: Tensor) -> dict[str, float]:
+    """Relative L2 on the validation set, and the mean squared error in units of `std`."""
+    prediction, targets = predict(model, plan.val.inputs), plan.val.targets
+    return {
+        "val_error": float(relative_l2(prediction, targets)),
+        "val_mse": float(((prediction - targets) / _nonzero(std)).square().mean()),
+    }
+
+
+class Trainer:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.config = plan, plan.config
+        residual = plan.residual()
+        self.model = plan.build(residual)
+        assert self.model.network is not None
+        self.network: FNO = self.model.network
+        self.x = self.model.normalise(plan.train.inputs).float()
+        self.y = ((residual - self.model.y_shift) / _nonzero(self.model.y_scale)).float()
+        self._weigh()
+        cuda = self.x.is_cuda
+        self.optimiser = torch.optim.AdamW(
+            self.network.parameters(),
+            # On a GPU the rate is a tensor, so that a replayed CUDA graph sees it change.
+            lr=torch.tensor(self.config.lr, device=self.x.device) if cuda else self.config.lr,
+            weight_decay=self.config.weight_decay,
+            fused=True,
+            capturable=cuda,
+        )
+        self.history: list[dict[str, float]] = []
+        self.sets = {0: self.network.modes}
+        self._penalise()
+        self.start = self.validate()["val_error"]
+        self.best = (self.start, pack(self.model))
+
+    def _weigh(self) -> None:
+        """Weights that turn the network's normalised error into the loss on standardised targets,
+        up to the factor `unit`, which is kept apart so that gradients stay of order one."""
+        targets = self.plan.train.targets
+        mean, self.std = moments(targets)
+        relative = self.config.loss == "relative"
+        size = _nonzero(torch.hypot(mean, self.std) if relative else self.std)
+        weight = (self.model.y_scale / size).expand(len(targets), *size.shape)
+        if relative:
+            norms = sample_norms(targets / size.to(targets.dtype)) / math.sqrt(targets[0].numel())
+            weight = weight / norms.view(-1, *[1] * size.ndim)
+        unit = float(_nonzero(weight.mean()))
+        self.weight, self.unit = (weight / unit).float(), unit if relative else unit**2
+
+    def _penalise(self) -> None:
+        self.penalty: list[Tensor] = []
+        if self.plan.decay is not None:
+            values = (self.plan.lookup(modes, self.plan.decay) for modes in self.network.modes)
+            self.penalty = [decay.float() for decay in values]
+
+    def batches(self, epoch: int) -> Sequence[Tensor]:
+        """This epoch's samples, in an order that depends on the seed and the epoch alone."""
+        order = np.random.default_rng([self.config.seed, epoch]).permutation(len(self.x))
+        return torch.as_tensor(order, device=self.x.device).split(self.config.batch_size)
+
+    def set_rate(self, progress: float) -> None:
+        rate = self.config.lr
+        if self.config.schedule == "cosine":
+            rate *= min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
+        group = self.optimiser.param_groups[0]
+        group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
+
+    def loss(self, output: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """The data term, and the objective, which adds Σ λ_k ‖M(k)‖² if the plan has one."""
+        error = ((output - self.y[samples]) * self.weight[samples]).flatten(1)
+        if self.config.loss == "mse":
+            loss = error.square().mean()
+        else:
+            loss = torch.linalg.vector_norm(error, dim=1).mean() / math.sqrt(error.shape[1])
+        objective = loss
+        for decay, conv in zip(self.penalty, self.network.convs, strict=False):
+            objective = objective + decay @ conv.weight.square().sum((1, 2, 3))
+        return loss.detach(), objective
+
+    def validate(self, model: Operator | None = None) -> dict[str, float]:
+        return scores(model or self.model, self.plan, self.std)
+
+    def status(self) -> dict[str, float]:
+        return self.validate() | {"modes": float(np.mean([len(s) for s in self.network.modes]))}
+
+    def set_modes(self, sets: Sequence[ModeSet]) -> None:
+        """Change the sets. Adam's moments move with the weights; new modes start at zero."""
+        parameters = self.optimiser.param_groups[0]["params"]
+        for conv, modes in zip(self.network.convs, sets, strict=True):
+            old, state = conv.weight, self.optimiser.state.pop(conv.weight, {})
+            for moment in {"exp_avg", "exp_avg_sq"} & state.keys():
+                state[moment] = conv.modes.carry(state[moment], modes)
+            conv.set_modes(modes)
+            parameters[[p is old for p in parameters].index(True)] = conv.weight
+            self.optimiser.state[conv.weight] = state
+        self.sets[len(self.history)] = self.network.modes
+        self._penalise()
+
+    def record(self, loss: float, seconds: float) -> None:
+        """Close an epoch: validate, and stop if training has blown up."""
+        row = {"epoch": len(self.history) + 1, "train_loss": loss * self.unit, "seconds": seconds}
+        row |= self.status()
+        self.history.append(row)
+        if not (math.isfinite(loss) and row["val_error"] <= 100 * max(1, self.start)):
+            raise Diverged(
+                f"training diverged in epoch {row['epoch']} (validation error "
+                f"{row['val_error']:.3g}): try an lr below {self.config.lr:g}",
+                self.run(best=True),
+            )
+
+    def remember(self) -> None:
+        if (error := self.history[-1]["val_error"]) < self.best[0]:
+            self.best = (error, pack(self.model))
+
+    def run(self, best: bool) -> Run:
+        model: Any = unpack(*self.best[1]) if best else self.model
+        model.zero_grad()
+        return Run(model, pd.DataFrame(self.history, columns=HISTORY), self.sets)

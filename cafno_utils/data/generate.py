@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from functools import partial
 from numbers import Integral
-from typing import Annotated, Any
+from operator import index
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -45,13 +46,13 @@ PROBLEMS: dict[str, type[Problem]] = {
     "darcy": Darcy,
     "navier_stokes": NavierStokes,
 }
-MAX_POINTS, MAX_VALUES = 2**22, 2**31  # in one field, and in a dataset (8 GiB)
+MAX_POINTS, MAX_SAMPLE_VALUES, MAX_VALUES = 2**22, 2**26, 2**31
 CACHE_BYTES = 2**32
 BATCH_POINTS = 2**18
 INPUT_NOISE, OUTPUT_NOISE = 100, 101  # random streams, clear of those that PDEs use
 GRID = Rule(
     f"one to three whole sizes of at least 4, with at most {MAX_POINTS:,} points in all",
-    lambda g: all(isinstance(n, Integral) and n >= 4 for n in g) and math.prod(g) <= MAX_POINTS,
+    lambda g: min(map(index, g)) >= 4 and math.prod(map(int, g)) <= MAX_POINTS,
     lambda g: tuple(map(int, g)),
 )
 Device = str | torch.device
@@ -89,8 +90,6 @@ def generate(
     """
     pde, seen = _configure(problem, options)
     inputs, targets = _clean(problem, pde, n, grid, seed, 0, device, cache, seen.sensors)
-    if seen.sensors > 1:
-        inputs = torch.cat([inputs] * seen.sensors, 1)
     _add_noise(inputs, seen.input_noise, seed, INPUT_NOISE)
     _add_noise(targets, seen.output_noise, seed, OUTPUT_NOISE)
     return Pairs(inputs, targets).to(device)
@@ -137,7 +136,7 @@ def _clean(
     frames: int,
     device: Device,
     cache: bool,
-    copies: int = 1,
+    sensors: int = 1,
 ) -> tuple[Tensor, Tensor]:
     """Noise-free (inputs, targets), or with frames (fixed fields, states), on the host."""
     n, seed = whole(1)("n", n), whole(0)("seed", seed)
@@ -149,28 +148,35 @@ def _clean(
         draws = Draws(seed, range(n), torch.zeros(1, dtype=torch.float64, device=device).device)
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise ValueError(f"device {device!r} is not available in float64: use 'cpu'") from error
-    values = n * math.prod(grid) * (frames + 1 + copies)
-    if values * pde.draw(Draws(seed, range(1)), grid).shape[1] > MAX_VALUES:
-        raise ValueError(f"{n:,} samples on {grid} pass the limit of 8 GiB: lower n or the grid")
+    values = pde.draw(Draws(seed, range(1)), grid).numel() * (frames + 1 + sensors)
+    if values > MAX_SAMPLE_VALUES or n * values > MAX_VALUES:
+        raise ValueError(
+            f"{n:,} samples of {values / 2**18:,.3f} MiB pass the limit (256 MiB each, 8 GiB in "
+            "all): lower n, grid, frames or sensors"
+        )
     if frames and not isinstance(pde, Evolution):
         raise ValueError(f"{problem} does not depend on time: use generate")
-    compute = partial(_solve_all, problem, pde, draws, grid, frames)
-    key = digest([describe(problem, **asdict(pde)), n, grid, seed, frames])
+    compute = partial(_solve_all, problem, pde, draws, grid, frames, sensors)
+    key = digest([describe(problem, **asdict(pde)), n, grid, seed, frames, sensors])
     return _cached(f"{problem}-{key}", compute) if cache and pde.slow else compute()
 
 
 def _solve_all(
-    problem: str, pde: Problem, draws: Draws, grid: Grid, frames: int
+    problem: str, pde: Problem, draws: Draws, grid: Grid, frames: int, sensors: int
 ) -> tuple[Tensor, Tensor]:
     def solve(batch: Draws) -> tuple[Tensor, Tensor]:
         if not (frames and isinstance(pde, Evolution)):
-            return pde.sample(batch, grid)
+            inputs, targets = pde.sample(batch, grid)
+            return torch.cat([inputs] * sensors, 1), targets
         inputs = pde.draw(batch, grid)
         later = pde.evolve(inputs, torch.arange(1, frames + 1).to(inputs) * pde.T / frames)
         initial, fixed = inputs.tensor_split([later.shape[2]], 1)
         return fixed, torch.cat([initial[None], later]).transpose(0, 1)
 
-    n, size = len(draws.samples), min(256, 1 + BATCH_POINTS // (math.prod(grid) * (frames + 1)))
+    n, size = (
+        len(draws.samples),
+        min(256, 1 + BATCH_POINTS // (math.prod(grid) * (frames + sensors))),
+    )
     # One sample goes first, alone: it gives the shapes, and bad parameters fail sooner.
     first = solve(Draws(draws.seed, range(1), draws.device))
     x, y = (torch.empty(n, *part.shape[1:], dtype=torch.float32) for part in first)
@@ -194,7 +200,7 @@ def _cached(name: str, compute: Callable[[], tuple[Tensor, Tensor]]) -> tuple[Te
     """Read a dataset from disk if it is there and whole; otherwise compute it and keep it."""
 
     def checksum(*tensors: Tensor) -> Tensor:
-        return torch.tensor([zlib.crc32(tensor.numpy()) for tensor in tensors])
+        return torch.tensor([zlib.crc32(tensor.numpy().data) for tensor in tensors])
 
     path = cache_dir("data") / f"{name}.safetensors"
     with suppress(OSError, SafetensorError, KeyError):
@@ -202,8 +208,10 @@ def _cached(name: str, compute: Callable[[], tuple[Tensor, Tensor]]) -> tuple[Te
         if torch.equal(checksum(saved["x"], saved["y"]), saved["checksum"]):
             with suppress(OSError):
                 path.touch()
-            return saved["x"], saved["y"]
+            return saved["x"].clone(), saved["y"].clone()  # not views of a file that can change
     x, y = compute()
+    if x.nbytes + y.nbytes > CACHE_BYTES:
+        return x, y
     try:
         with atomic(path) as scratch:
             save_file({"x": x, "y": y, "checksum": checksum(x, y)}, scratch)

@@ -16,8 +16,8 @@ Model = Callable[[Tensor], Tensor]
 class Trajectories:
     """States (N, times, channels, *grid), evenly spaced in time.
 
-    `fixed` (N, channels, *grid) holds fields that a model sees and does not predict, such as a
-    source. A stepwise model's input channels are its last `history` states, oldest first, then these.
+    `fixed` (N, channels, *grid) holds what a model sees and does not predict, such as a source.
+    A stepwise model's input channels are the last `history` states, oldest first, then `fixed`.
     """
 
     def __init__(self, states: Any, fixed: Any = None) -> None:

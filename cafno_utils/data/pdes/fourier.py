@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -48,7 +49,8 @@ def evaluate(u: Tensor, grid: Sequence[int]) -> Tensor:
     """The values of u's whole Fourier series at the points of `grid`."""
     strides = [math.ceil(m / n) for m, n in zip(u.shape[-len(grid) :], grid, strict=True)]
     u = resize(u, [n * stride for n, stride in zip(grid, strides, strict=True)])
-    return u[..., *(slice(None, None, stride) for stride in strides)].contiguous()
+    points: list[Any] = [..., *(slice(None, None, stride) for stride in strides)]
+    return u[tuple(points)].contiguous()
 
 
 def rotate(k: Tensor, degrees: float) -> Tensor:

@@ -14,8 +14,9 @@ from cafno_utils.data.pdes.problem import Evolution
 
 Term = Callable[[Tensor], Tensor]
 CHUNK = 2**16  # points stepped at once: more would fall out of the cache
-# (steps, steps × points) of one solve: as far as refinement goes unasked, and as far as can be asked.
-AUTOMATIC, LIMIT = (2**14, 2**26), (2**20, 2**32)
+MAX_STEPS, MAX_POINTS, MAX_WORK = 2**16, 2**21, 2**32  # of one solve; work is steps × points
+# Unasked, refinement stops at a few seconds a sample, so that a hopeless case fails soon.
+AUTOMATIC_LEVELS, AUTOMATIC_WORK = 12, 2**26
 
 
 def etdrk4(L: Tensor, N: Term, h: float) -> Term:
@@ -104,8 +105,11 @@ class Stepped(Evolution):
             else:
                 # Two grids that both miss much of the input would agree, and both be wrong.
                 seen = resize(resize(u0, [2 * ((size - 1) // 3) + 1] * len(grid)), grid)
-                missed = _distance(seen[None], u0[None]) ** 2
-                error = _distance(states[:, todo], fine).maximum(missed).nan_to_num(math.inf)
+                scale = _norm(u0, 1) + 1e-100
+                missed = (_norm(seen - u0, 1) / scale) ** 2
+                # The floor spares a solution that has decayed to round-off.
+                gap = _norm(states[:, todo] - fine, 2) / (_norm(fine, 2) + 1e-9 * scale)
+                error = gap.amax(0).maximum(missed).nan_to_num(math.inf)
                 states[:, todo] = fine
                 if not len(todo := todo[error > self.tolerance]):
                     break
@@ -113,24 +117,21 @@ class Stepped(Evolution):
         return states
 
     def _afford(self, level: int, size: int, steps: int, dim: int, error: float) -> None:
-        most_steps, most_work = LIMIT if level < 2 else AUTOMATIC
-        if steps <= most_steps and steps * size**dim <= most_work and size**dim <= 2**21:
-            return
-        if level < 2:
+        work = steps * size**dim
+        possible = steps <= MAX_STEPS and size**dim <= MAX_POINTS and work <= MAX_WORK
+        if level > 1 and not (possible and level < AUTOMATIC_LEVELS and work <= AUTOMATIC_WORK):
+            found = f"errors reach {error:.1g}" if error < 10 else "the solver blows up"
             raise ValueError(
-                f"{steps:,} steps on {size} points an axis are past the solver's limit ({LIMIT[0]:,} "
-                f"steps, {2**21:,} points, {LIMIT[1]:,} steps × points): lower T, solve_grid or "
-                "the inputs' size"
+                f"the solution is not resolved below {size} points an axis ({found}; tolerance is "
+                f"{self.tolerance:g}): make it smoother (more viscosity, a smaller T or cutoff), "
+                f"raise tolerance, or allow a slower solve with solve_grid={size} or more"
             )
-        found = f"errors reach {error:.1g}" if error < 10 else "the solver blows up"
-        raise ValueError(
-            f"the solution is not resolved below {size} points an axis ({found}, and tolerance is "
-            f"{self.tolerance:g}): make it smoother (a larger nu, a smaller T or cutoff), raise "
-            f"tolerance, or allow a slower solve with solve_grid={size} or more"
-        )
+        if not possible:
+            raise ValueError(
+                f"{steps:,} steps on {size**dim:,} points pass the limit ({MAX_STEPS:,} steps, "
+                f"{MAX_POINTS:,} points, {MAX_WORK:,} in product): lower T, solve_grid or the speed"
+            )
 
 
-def _distance(u: Tensor, reference: Tensor) -> Tensor:
-    """Each sample's relative L2 distance at its worst time, for (times, samples, ...) states."""
-    difference, size = ((x.flatten(2)).norm(dim=2) for x in (u - reference, reference))
-    return (difference / size.clamp(min=1e-30)).amax(0)
+def _norm(u: Tensor, first_axis: int) -> Tensor:
+    return u.flatten(first_axis).norm(dim=-1)

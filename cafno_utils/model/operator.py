@@ -11,6 +11,7 @@ from cafno_utils.model.fno import FNO
 from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum
+from cafno_utils.spectral.boundaries import has_mean_field
 from cafno_utils.spectral.ridge import ridge
 
 PREDICT_POINTS = 2**16  # grid points in one batch of `predict`
@@ -34,6 +35,8 @@ class RidgeBranch(nn.Module):
         C = ridge(spectrum, lam)
         # An amplitude, not a coefficient: a Nyquist mode becomes a pair on any finer grid.
         offset = (spectrum.y_mean - spectrum.x_mean @ C.mH) * spectrum.multiplicity[:, None, None]
+        if not has_mean_field(spectrum, C):  # it is sampling noise, which no network could undo
+            offset[spectrum.wavenumbers.any(1)] = 0
         branch = cls(C.shape[2], C.shape[1], spectrum.modes)
         branch.weight = torch.stack([C.real, C.imag], 1).mT.contiguous()
         branch.offset = torch.stack([offset.real, -offset.imag], 1)  # the data rows are conjugates

@@ -31,9 +31,14 @@ def edge_jump(data: Any) -> Tensor:
     return torch.where(across > 0, across / inside, 1).sqrt().amax(1)
 
 
-def has_mean_field(spectrum: Spectrum) -> bool:
-    """Whether the targets' mean varies in space by more than chance would make it."""
-    waves = spectrum.wavenumbers.any(1).to(spectrum.Y.device)
-    mean = spectrum.multiplicity * power(spectrum.y_mean / spectrum.y_scale).sum((1, 2))
-    # By chance the mean of N samples holds 1/N of one sample's energy, which is energy/N.
-    return bool(mean[waves].sum() > 10 * spectrum.energy[waves].sum() / spectrum.samples**2)
+def has_mean_field(spectrum: Spectrum, C: Tensor | None = None) -> bool:
+    """Whether the mean of the targets, less what the maps C_k predict, varies in space by more
+    than chance would make it."""
+    mean, Y = spectrum.y_mean, spectrum.Y
+    if C is not None:
+        mean = mean - spectrum.x_mean @ C.mH
+        Y = Y - (spectrum.X * spectrum.x_scale) @ C.mH / spectrum.y_scale
+    waves = spectrum.multiplicity * spectrum.wavenumbers.any(1).to(Y.device)
+    found, scatter = (waves @ power(z).sum((1, 2)) for z in (mean / spectrum.y_scale, Y))
+    # By chance the mean of N samples holds 1/N of one sample's energy, which is scatter/N.
+    return bool(found > 10 * scatter / spectrum.samples**2)

@@ -37,8 +37,8 @@ class Config:
     coordinates: bool | None = None
     padding: float | Sequence[float] | None = None
     batch_size: int = 20
-    lr: float = 1e-2
-    weight_decay: float = 0.01
+    lr: float = 5e-3
+    weight_decay: float = 0.1
     loss: str = "relative"
     schedule: str = "cosine"
     keep: str = "best"

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 import typer
 
-from cafno_utils.cli import study
+from cafno_utils.cli import files, study
 
 app = typer.Typer(
     help="Condition-aware Fourier neural operators: choose modes, train, and run the study.",
     add_completion=False,
     rich_markup_mode=None,
+    pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (study.study, study.trials, study.figures):
+for command in (files.analyze, files.fit, files.predict, study.study, study.trials, study.figures):
     app.command()(command)
 
 

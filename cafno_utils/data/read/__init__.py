@@ -30,9 +30,4 @@ def load(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layou
     - `stride=2`: keep every second grid point. `samples=100`: keep the first hundred pairs.
     - `drop_endpoint="xy"`: drop the last point of periodic axes on which it repeats the first.
     """
-    source = stream(path, inputs=inputs, targets=targets, **layout)
-    data = source.pairs()
-    if left_out := len(source) - len(data):
-        note = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
-        print(f"{'note':<8} {note}", file=sys.stderr)
-    return data
+    return stream(path, inputs=inputs, targets=targets, **layout).pairs()

@@ -95,7 +95,8 @@ def name_fields(found: list[list[Found]], axes: str | None, times: list[Time]) -
         return ValueError(f"{problem}; if an axis is time or channels, name it: {advice}")
 
     words = parse(axes)
-    if unused := [word for word in words if len(word) not in map(len, shapes)]:
+    unused = [word for word in words if len(word) not in map(len, shapes)]
+    if unused and len(found) > 1:  # when only inputs are read, the targets' word may be spare
         raise ValueError(f"--axes {unused[0]} has {len(unused[0])} letters, unlike any of {listed}")
 
     sides: list[list[Field]] = []

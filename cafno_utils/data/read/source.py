@@ -1,6 +1,7 @@
 """Pairs that stay in their file until they are asked for."""
 
 import math
+import sys
 from collections.abc import Iterator
 from numbers import Integral
 from pathlib import Path
@@ -43,6 +44,7 @@ class Source:
         found = find_arrays(Path(path).expanduser(), keys)
         self.sides = name_fields(found, axes, [input_time, target_time])
         fields = [field for side in self.sides for field in side]
+        self.paths = [field.found.path for field in fields]
         self.channels = tuple(sum(field.channels for field in side) for side in self.sides)
 
         space, dropped = max((field.space for field in fields), key=len), drop_endpoint or ""
@@ -109,7 +111,9 @@ class Source:
         windows = len(self.shifts)
         ((inputs, targets),) = self.slabs(self.count + windows * (self.count > windows))
         labels = time_blocks(self.count, windows, self.overlap)
-        if (labels < 0).any():
+        if left_out := int((labels < 0).sum()):
+            note = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
+            print(f"{'note':<8} {note}", file=sys.stderr)
             inputs, targets, labels = (part[labels >= 0] for part in (inputs, targets, labels))
         groups = merge_copies(inputs, labels)
         return Pairs(inputs, targets, groups if len(groups.unique()) < len(groups) else None)

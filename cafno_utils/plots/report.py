@@ -1,0 +1,139 @@
+"""Pictures of a user's data: the one-page report, and predictions beside the truth."""
+
+import textwrap
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from cafno_utils.data.metrics import sample_norms
+from cafno_utils.plots.modes import draw_modes
+from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, STYLE, panels
+from cafno_utils.spectral.diagnosis import Diagnosis
+
+A4 = (8.27, 11.69)
+
+
+def _by_wavenumber(ax: Axes, d: Diagnosis, values: Tensor, label: str, title: str) -> None:
+    k = d.spectrum.wavenumbers.double().norm(dim=1)
+    for chosen, name, colour in ((~d.kept, "dropped", GREY), (d.kept, "kept", BLUE)):
+        ax.plot(k[chosen], values[chosen], ".", color=colour, label=name, rasterized=True)
+    ax.set(xlabel="wavenumber $|k|$", ylabel=label, title=title)
+    if k.max() > 100:
+        ax.set_xscale("symlog", linthresh=10)
+        ax.set_xlim(left=-1)
+
+
+def _spectrum(ax: Axes, d: Diagnosis) -> None:
+    _by_wavenumber(ax, d, d.share.clamp_min(1e-20), "share of variance", "Spectrum of the targets")
+    ax.axhline(max(float(d.noise.max()), 1e-20), color=RED, linewidth=1, label="noise floor")
+    ax.set_yscale("log")
+    ax.legend()
+
+
+def _kept_set(ax: Axes, d: Diagnosis) -> None:
+    k = d.modes.numpy()
+    if d.modes.dim == 3:
+        cells, depth = np.unique(np.r_[k, -k[k.any(1)]][:, :2], axis=0, return_counts=True)
+        shown = ax.scatter(cells[:, 0], cells[:, 1], c=depth, marker="s")
+        ax.figure.colorbar(shown, ax=ax, label="kept values of $k_3$")
+        ax.set(xlabel="$k_1$", ylabel="$k_2$")
+    else:
+        reach = min(int(1.3 * np.abs(k).max()) + 2, max(d.spectrum.grid) // 2)
+        shown = draw_modes(ax, d.spectrum, {"static": d.modes}, reach)
+        if d.modes.dim == 2:
+            ax.figure.colorbar(shown, ax=ax, label="log$_{10}$ share of variance")
+    ax.set_title("The kept set, in blue")
+
+
+def _error_floor(ax: Axes, d: Diagnosis) -> None:
+    for lowpass, label, colour in ((True, "low-pass box", GREY), (False, "strongest first", BLUE)):
+        floor = d.error_floor(lowpass)[:-1].clamp_min(1e-10)
+        ax.loglog(np.arange(len(floor)) + 1, floor, color=colour, label=label)
+    ax.axvline(len(d.modes), color=BLACK, linestyle=":", label="size of the kept set")
+    ax.set(xlabel="number of modes", ylabel="relative error", title="Error of truncation alone")
+    ax.legend()
+
+
+def _ridge(ax: Axes, d: Diagnosis) -> None:
+    explained = (1 - d.unexplained / d.share).nan_to_num(0)
+    _by_wavenumber(ax, d, explained, "share of the mode explained", "What ridge alone explains")
+    ax.set_ylim(-0.05, 1.05)
+
+
+def _conditioning(ax: Axes, d: Diagnosis) -> None:
+    s = d.spectrum
+    _by_wavenumber(ax, d, s.kappa, "condition number $κ$", "Conditioning and rank of the inputs")
+    ax.set(yscale="log", ylim=(0.7, max(10, 2 * float(s.kappa.max()))))
+    right, k = ax.twinx(), s.wavenumbers.double().norm(dim=1)
+    right.plot(k, s.rank, "_", color=RED, rasterized=True)
+    channels = len(s.x_scale)
+    right.set(ylim=(-0.2, channels + 0.2), yticks=range(0, channels + 1, 1 + channels // 6))
+    right.set_ylabel("rank", color=RED)
+
+
+def _edges(ax: Axes, d: Diagnosis) -> None:
+    u = d.survey.targets[0, 0]
+    for axis, (name, verdict) in enumerate(d.boundaries.items()):
+        n = u.shape[axis]
+        line = u[tuple(slice(None) if i == axis else m // 2 for i, m in enumerate(u.shape))]
+        position = (np.arange(n) - n // 2 + 0.5) / n
+        ax.plot(position, line.roll(n // 2), ".-", label=f"{name}: {verdict}", rasterized=True)
+    ax.axvline(0, color=GREY, linewidth=1)
+    ax.set(xlabel="distance from the edge", title="One target, wrapped round the edge")
+    ax.legend()
+
+
+@mpl.rc_context(STYLE)
+def report(diagnosis: Diagnosis, title: str) -> Figure:
+    """The verdict and its evidence on an A4 page."""
+    lines = [
+        line
+        for label, text in diagnosis.verdict()
+        for line in textwrap.wrap(f"{label:<8} {text}", 112, subsequent_indent=" " * 9)
+    ]
+    figure = Figure(A4, layout="constrained")
+    rows = figure.add_gridspec(2, 1, height_ratios=(len(lines) + 4, 60))
+    head, body = (figure.add_subfigure(rows[i]) for i in (0, 1))
+    head.suptitle(title, x=0.04, ha="left", fontsize=13, fontweight="bold", parse_math=False)
+    head.text(0.04, 0.05, "\n".join(lines), family="monospace", fontsize=8, linespacing=1.4)
+    drawings = (_spectrum, _kept_set, _error_floor, _ridge, _conditioning, _edges)
+    for draw, ax in zip(drawings, body.subplots(3, 2).flat, strict=True):
+        draw(ax, diagnosis)
+    return figure
+
+
+@mpl.rc_context(STYLE)
+def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None) -> Figure:
+    """The first channel of up to three samples: given targets, the best, the median and the worst
+    by relative error. A 3D field is cut through the middle of its last axis."""
+    rows = {f"sample {i}": i for i in range(min(3, len(inputs)))}
+    if targets is not None:
+        errors = (predicted - targets).flatten(1).norm(dim=1) / sample_norms(targets)
+        order = errors.argsort().tolist()
+        rows = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
+    columns = 2 if targets is None else 4
+    figure, axes = panels(columns, len(rows), (2.6, 2.1), squeeze=False)
+    for row, (label, i) in zip(axes, rows.items(), strict=True):
+        fields = {"input": inputs[i, 0], "prediction": predicted[i, 0]}
+        if targets is not None:
+            fields |= {"target": targets[i, 0], "error": predicted[i, 0] - targets[i, 0]}
+        outputs = [fields[name] for name in ("prediction", "target") if name in fields]
+        low, high = min(float(u.min()) for u in outputs), max(float(u.max()) for u in outputs)
+        for ax, (name, u) in zip(row, fields.items(), strict=True):
+            size = float(u.abs().max())
+            limits = {"input": (None, None), "error": (-size, size)}.get(name, (low, high))
+            if u.ndim == 1:
+                ax.plot(u, color=RED if name == "error" else BLUE)
+                ax.update_datalim([(0, y) for y in limits if y is not None])
+            else:
+                image = (u[..., u.shape[2] // 2] if u.ndim == 3 else u).numpy().T
+                cmap = "RdBu_r" if name == "error" else None
+                shown = ax.imshow(image, cmap, aspect="auto", clim=limits, origin="lower")
+                figure.colorbar(shown, ax=ax)
+        row[0].set_ylabel(label)
+    for ax, name in zip(axes[0], fields, strict=True):
+        ax.set_title(name)
+    return figure

@@ -51,6 +51,8 @@ class FNO(nn.Module):
         # Spectral weights are drawn last, so that one seed gives any two sets the same others.
         self.lift = nn.Linear(in_channels + self.dim * coordinates, width)
         self.pointwise = nn.ModuleList(nn.Linear(width, width) for _ in sets)
+        for linear in self.pointwise:  # He's scale: under torch's default, features fade with depth
+            nn.init.kaiming_uniform_(linear.weight)  # type: ignore[arg-type]
         self.head, self.readout = nn.Linear(width, 2 * width), nn.Linear(2 * width, out_channels)
         self.spectral = nn.ModuleList(SpectralConv(width, width, s) for s in sets)
 

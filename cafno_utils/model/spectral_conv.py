@@ -53,7 +53,7 @@ class SpectralConv(nn.Module):
         self.in_channels, self.out_channels, self.modes = in_channels, out_channels, modes
         self.weight = nn.Parameter(torch.empty(len(modes), 2, in_channels, out_channels))
         # Small, because a mode that the data never excites keeps its first weights as noise.
-        nn.init.normal_(self.weight, std=1 / (2 * in_channels))
+        nn.init.normal_(self.weight, std=0.2 / in_channels)
 
     @property
     def multiplier(self) -> Tensor:

@@ -37,8 +37,8 @@ class Config:
     coordinates: bool | None = None
     padding: float | Sequence[float] | None = None
     batch_size: int = 20
-    lr: float = 5e-3
-    weight_decay: float = 0.1
+    lr: float = 1e-2
+    weight_decay: float | None = None
     loss: str = "relative"
     schedule: str = "cosine"
     keep: str = "best"
@@ -61,7 +61,7 @@ class Config:
         for name, allowed in CHOICES.items():
             if (value := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
-        if not (0 < self.lr < math.inf and 0 <= self.weight_decay < math.inf):
+        if not (0 < self.lr < math.inf and 0 <= (self.weight_decay or 0) < math.inf):
             raise ValueError("lr must be positive and weight_decay not negative")
         if not (0 < self.rho < 1 and 0 < self.bootstrap <= 1):
             raise ValueError("rho and bootstrap are fractions between 0 and 1")

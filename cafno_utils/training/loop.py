@@ -75,6 +75,8 @@ def train(
         for epoch in range(done, config.epochs):
             for team in list(teams(trainers)):
                 started = time.perf_counter()
+                for trainer in team:
+                    trainer.set_decay()
                 batches = list(zip(*(trainer.batches(epoch) for trainer in team), strict=True))
                 total = torch.zeros(len(team), device=team[0].x.device)
                 with _tf32(config.precision == "tf32"):

@@ -18,7 +18,8 @@ from cafno_utils.training.files import pack, unpack
 from cafno_utils.training.plan import Plan, moments
 
 WARMUP = 0.05  # of the steps, under the cosine schedule
-HISTORY = ("epoch", "train_loss", "val_error", "val_mse", "modes", "seconds")
+MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
+HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
 
 
 @dataclass
@@ -61,12 +62,13 @@ class Trainer:
         self.x = self.model.normalise(plan.train.inputs).float()
         self.y = ((residual - self.model.y_shift) / _nonzero(self.model.y_scale)).float()
         self._weigh()
-        cuda = self.x.is_cuda
+        cuda, spectral = self.x.is_cuda, list(self.network.spectral.parameters())
+        others = (p for p in self.network.parameters() if all(p is not q for q in spectral))
         self.optimiser = torch.optim.AdamW(
-            self.network.parameters(),
+            [{"params": spectral}, {"params": list(others)}],
             # On a GPU the rate is a tensor, so that a replayed CUDA graph sees it change.
             lr=torch.tensor(self.config.lr, device=self.x.device) if cuda else self.config.lr,
-            weight_decay=self.config.weight_decay,
+            weight_decay=0,
             fused=True,
             capturable=cuda,
         )
@@ -105,8 +107,17 @@ class Trainer:
         rate = self.config.lr
         if self.config.schedule == "cosine":
             rate *= min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
-        group = self.optimiser.param_groups[0]
-        group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
+
+    def set_decay(self) -> None:
+        """Weight decay on M(k), unless the user fixed it, follows the gap between validation and
+        training error: none while the model generalises, and more the more it memorises."""
+        decay = self.config.weight_decay
+        if decay is None and self.history:
+            seen, unseen = (self.history[-1][name] for name in ("train_error", "val_error"))
+            decay = MAX_DECAY * max(0, round(1 - seen / unseen - 0.05, 1)) if unseen else 0
+        self.optimiser.param_groups[0]["weight_decay"] = decay or 0
 
     def loss(self, output: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
         """The data term, and the objective, which adds Σ λ_k ‖M(k)‖² if the plan has one."""
@@ -124,7 +135,12 @@ class Trainer:
         return scores(model or self.model, self.plan, self.std)
 
     def status(self) -> dict[str, float]:
-        return self.validate() | {"modes": float(np.mean([len(s) for s in self.network.modes]))}
+        train = self.plan.train  # an even sample of it, about as large as the validation set
+        some = train[:: max(1, len(train) // max(len(self.plan.val), 50))]
+        return self.validate() | {
+            "train_error": float(relative_l2(predict(self.model, some.inputs), some.targets)),
+            "modes": float(np.mean([len(s) for s in self.network.modes])),
+        }
 
     def set_modes(self, sets: Sequence[ModeSet]) -> None:
         """Change the sets. Adam's moments move with the weights; new modes start at zero."""

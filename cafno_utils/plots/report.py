@@ -6,6 +6,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from torch import Tensor
 
 from cafno_utils.data.metrics import sample_norms
@@ -76,9 +77,10 @@ def _conditioning(ax: Axes, d: Diagnosis) -> None:
 
 def _edges(ax: Axes, d: Diagnosis) -> None:
     u = d.survey.targets[0, 0]
+    peak = np.unravel_index(int(u.abs().argmax()), u.shape)
     for axis, (name, verdict) in enumerate(d.boundaries.items()):
         n = u.shape[axis]
-        line = u[tuple(slice(None) if i == axis else m // 2 for i, m in enumerate(u.shape))]
+        line = u[tuple(slice(None) if i == axis else j for i, j in enumerate(peak))]
         position = (np.arange(n) - n // 2 + 0.5) / n
         ax.plot(position, line.roll(n // 2), ".-", label=f"{name}: {verdict}", rasterized=True)
     ax.axvline(0, color=GREY, linewidth=1)
@@ -94,8 +96,8 @@ def report(diagnosis: Diagnosis, title: str) -> Figure:
         for label, text in diagnosis.verdict()
         for line in textwrap.wrap(f"{label:<8} {text}", 112, subsequent_indent=" " * 9)
     ]
-    figure = Figure(A4, layout="constrained")
-    rows = figure.add_gridspec(2, 1, height_ratios=(len(lines) + 4, 60))
+    figure = Figure(A4, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
+    rows = figure.add_gridspec(2, 1, height_ratios=(len(lines) + 3, 60))
     head, body = (figure.add_subfigure(rows[i]) for i in (0, 1))
     head.suptitle(title, x=0.04, ha="left", fontsize=13, fontweight="bold", parse_math=False)
     head.text(0.04, 0.05, "\n".join(lines), family="monospace", fontsize=8, linespacing=1.4)
@@ -134,6 +136,7 @@ def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None
                 shown = ax.imshow(image, cmap, aspect="auto", clim=limits, origin="lower")
                 figure.colorbar(shown, ax=ax)
         row[0].set_ylabel(label)
-    for ax, name in zip(axes[0], fields, strict=True):
-        ax.set_title(name)
+    for top, bottom, name in zip(axes[0], axes[-1], fields, strict=True):
+        top.set_title(name)
+        bottom.set_xlabel("grid point")
     return figure

@@ -200,13 +200,14 @@ class Diagnosis:
         floors = ", ".join(f"{m}: {e:.1%}" for m, e in f["error_floor"].items())
         kappa = f"median {f['kappa_median']:.3g}, largest {f['kappa_max']:.3g} on the kept modes"
         kappa += f"; rank up to {f['rank_max']} of {d_in}"
+        noise = max(f["noise_share"], 1e-4)  # a bound must not round down to zero
         rows = {
             "data": f"{f['samples']:,} samples, {d_in} -> {d_out} channels, grid {grid}",
             "keep": f"{f['modes']:,} of {f['candidates']:,} modes, with |k| up to {reach}",
             "n_modes": f"{self.n_modes} is neuraloperator's smallest box with as much signal",
             "floor": f"truncating to the kept set costs {f['kept_error_floor']:.2%} error",
             "": f"and to the strongest {floors}",
-            "noise": f"white noise is at most {f['noise_share']:.2%} of the targets' variance",
+            "noise": f"white noise is at most {noise:.2%} of the targets' variance",
             "ridge": f"a linear fit per mode explains {f['ridge_explained']:.2%} of that variance",
             "kappa": kappa if d_in > 1 else "1 at every mode, as the input has one channel",
         }

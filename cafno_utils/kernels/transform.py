@@ -16,14 +16,14 @@ from torch import Tensor
 
 from cafno_utils.modes import Grid, ModeSet
 
-# What an FFT with its copies costs per value and factor of two in the grid, in the flops that a
-# matrix product does in that time. `benchmarks/crossover.py` measures it.
-FFT_FLOPS = 45
+# By dimension: the flops per field value that matrix products do in the time of an FFT with its
+# copies. It hardly depends on the grid's size. `benchmarks/crossover.py` measures it.
+FFT_FLOPS = {1: 200, 2: 350, 3: 300}
 
 
 def along(matrix: Tensor | None, lines: Tensor) -> Tensor:
     """Apply `matrix` along each line; None is the identity."""
-    return lines if matrix is None else torch.bmm(matrix.expand(len(lines), -1, -1), lines)
+    return lines if matrix is None else torch.bmm(matrix.expand(lines.shape[0], -1, -1), lines)
 
 
 def matrix_flops(k: np.ndarray, grid: Grid) -> float:
@@ -101,20 +101,27 @@ class MatrixTransform(Transform):
             self.sizes.append(len(used))
         self.A, self.S = self.forward.pop(), self.inverse.pop()
         self.cells = math.prod(self.sizes)
-        self.rows = self.index(np.stack([place, place + self.cells], 1).ravel())
+        # Where the modes stand among all combinations of those wavenumbers; in 1D they are all.
+        rows = np.stack([place, place + self.cells], 1).ravel()
+        self.rows = None if len(place) == self.cells else self.index(rows)
 
     def analyse(self, lines: Tensor) -> Tensor:
         h, width = lines, lines.shape[-1]
         for axis in reversed(range(len(self.forward))):
             inner = math.prod(self.sizes[axis + 1 :]) * width
             h = along(self.forward[axis], h.reshape(-1, 2 * self.grid[axis], inner))
+        if self.rows is None:
+            return h.reshape(-1, 2, self.cells, width).permute(2, 1, 0, 3)
         c = h.reshape(-1, 2 * self.cells, width).transpose(0, 1).index_select(0, self.rows)
         return c.unflatten(0, (len(self.k), 2))
 
     def synthesise(self, c: Tensor) -> Tensor:
         batch, width = c.shape[2:]
-        g = c.new_zeros(batch, 2 * self.cells, width)
-        g = g.index_copy(1, self.rows, (c * self.weight).flatten(0, 1).transpose(0, 1))
+        g = (c * self.weight).permute(2, 1, 0, 3)
+        if self.rows is not None:
+            g = c.new_zeros(batch, 2 * self.cells, width).index_copy(
+                1, self.rows, g.transpose(1, 2).flatten(1, 2)
+            )
         for axis, E in enumerate(self.inverse):
             inner = math.prod(self.sizes[axis + 1 :]) * width
             g = along(E, g.reshape(-1, 2 * self.sizes[axis], inner))
@@ -126,7 +133,7 @@ class FFTTransform(Transform):
 
     def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
         super().__init__(modes, grid, dtype, device)
-        self.flops = FFT_FLOPS * math.log2(math.prod(grid))
+        self.flops = FFT_FLOPS[len(grid)]
         self.half = (*grid[:-1], grid[-1] // 2 + 1)
         self.axes = tuple(range(-len(grid), 0))
         self.exact = torch.promote_types(dtype, torch.float32)  # there is no bfloat16 FFT
@@ -158,7 +165,7 @@ class FFTTransform(Transform):
 
 def _build(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
     flops = matrix_flops(modes.numpy()[modes.held_by(grid)], grid)
-    cheaper = flops <= FFT_FLOPS * math.log2(math.prod(grid))
+    cheaper = flops <= FFT_FLOPS[len(grid)]
     with torch.inference_mode(False):  # a cached transform may be used for training later
         return (MatrixTransform if cheaper else FFTTransform)(modes, grid, dtype, device)
 

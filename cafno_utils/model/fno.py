@@ -17,8 +17,6 @@ from cafno_utils.model.spectral_conv import (
 )
 from cafno_utils.modes import Grid, ModeSet
 
-FOLD = 3
-
 
 class FNO(nn.Module):
     """A linear lift, `layers` of v ← gelu(SpectralConv(v) + W v + b), and a two-layer head.
@@ -103,7 +101,7 @@ class FNO(nn.Module):
         (H, a), (R, r) = affine(self.head), affine(self.readout)
         # No activation parts the last layer from the head, so they can be one map. That saves a
         # product on the grid, but synthesises twice the channels.
-        if t.flops <= FOLD * self.width:
+        if t.flops <= 3 * self.width:
             y, _ = block(v, W @ H, b @ H + a, t.synthesise(c @ H), t.S, R=R)
         else:
             y, _ = block(F.linear(v, W.T, b) + along(t.S, t.synthesise(c)), H, a, R=R)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cafno_utils.modes import Grid, ModeSet
 
-QR_VALUES = 2**22  # rows wait until they fill this, since each QR has a fixed cost per mode
+QR_VALUES = 2**20  # rows wait until they fill this, since each QR has a fixed cost per mode
 MAX_FACTOR_VALUES = 2**27  # 2 GB of R factors
 
 

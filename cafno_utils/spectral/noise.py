@@ -19,15 +19,20 @@ def _freedom(spectrum: Spectrum) -> int:
 def noise_floor(spectrum: Spectrum) -> Tensor:
     """σ̂², the variance of one coefficient's noise per output channel, in the spectrum's units.
 
-    It is the median residual variance over the upper half of the modes: white noise is assumed.
+    It is the median residual variance over the upper half of the modes. Noise is taken to be
+    white, so where many of those modes lie clearly lower, the rest is signal and they set it.
     """
     left = (power(spectrum.Y).sum(1) - spectrum.explained).clamp_min(0)
     freedom = (_freedom(spectrum) - spectrum.rank).clamp_min(1)[:, None]
-    # The median of a Gamma variable lies below its mean, which matters with few samples.
     shape = (spectrum.multiplicity[:, None] / 2 * freedom).cpu().numpy()
-    bias = left.new_tensor(special.gammaincinv(shape, 0.5) / shape)
     order = (spectrum.wavenumbers / torch.tensor(spectrum.grid)).norm(dim=1).argsort(stable=True)
-    return (left / freedom / bias)[order[len(order) // 2 :]].median(0).values
+
+    def variance(chance: float) -> Tensor:
+        """The variance under which a mode's residual is this low with that chance."""
+        quantile = left.new_tensor(special.gammaincinv(shape, chance) / shape)
+        return (left / freedom / quantile)[order[len(order) // 2 :]]
+
+    return torch.minimum(variance(0.5).quantile(0.5, 0), variance(1e-3).quantile(0.1, 0))
 
 
 def p_values(spectrum: Spectrum) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from cafno_utils.study import places
 from cafno_utils.study.statistics import caption, paired_table

@@ -4,18 +4,25 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
+from cafno_utils.kernels.block import cuda_option
+from cafno_utils.training.graph import Replayed
 from cafno_utils.training.trainer import Trainer
 
-TOGETHER_VALUES = 2**20  # models join a batch while one hidden field of it stays in cache
+# Models join a team while one hidden field of it stays in a core's own cache. Beyond that size
+# the arithmetic outweighs the overhead that they share, and a CPU is faster taking them in turn.
+TOGETHER_VALUES = 2**17
+Team = tuple[Trainer, ...]
+Step = Callable[[Sequence[Tensor]], Tensor]
 
 
-def _outputs(team: Sequence[Trainer], inputs: list[Tensor]) -> Sequence[Tensor]:
+def _outputs(team: Team, inputs: list[Tensor]) -> Sequence[Tensor]:
     network = team[0].network
     if len(team) == 1:
         return [network(inputs[0])]
@@ -24,11 +31,10 @@ def _outputs(team: Sequence[Trainer], inputs: list[Tensor]) -> Sequence[Tensor]:
     return vmap(partial(functional_call, network))(stacked, torch.stack(inputs)).unbind()
 
 
-def step(team: Sequence[Trainer], samples: Sequence[Tensor]) -> Tensor:
+def step(team: Team, samples: Sequence[Tensor]) -> Tensor:
     """One forward, backward and Adam step of each model. Returns their losses."""
-    first = team[0]
-    half = first.config.precision == "bfloat16"
-    with torch.autocast(first.x.device.type, torch.bfloat16, half, cache_enabled=False):
+    half = team[0].config.precision == "bfloat16"
+    with torch.autocast(team[0].x.device.type, torch.bfloat16, half, cache_enabled=False):
         outputs = _outputs(team, [t.x[i] for t, i in zip(team, samples, strict=True)])
     pairs = [t.loss(y, i) for t, y, i in zip(team, outputs, samples, strict=True)]
     losses, objectives = zip(*pairs, strict=True)
@@ -39,7 +45,7 @@ def step(team: Sequence[Trainer], samples: Sequence[Tensor]) -> Tensor:
     return torch.stack(losses)
 
 
-def teams(trainers: Sequence[Trainer]) -> Iterator[Sequence[Trainer]]:
+def _teams(trainers: Sequence[Trainer]) -> Iterator[Team]:
     alike: dict[object, list[Trainer]] = {}
     for t in trainers:
         shape = (t.x.shape, t.y.shape, t.network.coordinates, t.network.padding, *t.network.modes)
@@ -47,12 +53,25 @@ def teams(trainers: Sequence[Trainer]) -> Iterator[Sequence[Trainer]]:
     for group in alike.values():
         t = group[0]
         values = t.config.batch_size * t.x[0, 0].numel() * t.config.width
-        size = max(1, TOGETHER_VALUES * (64 if t.x.is_cuda else 1) // values)
-        yield from (group[start : start + size] for start in range(0, len(group), size))
+        size = max(1, TOGETHER_VALUES * (256 if t.x.is_cuda else 1) // values)
+        yield from (tuple(group[start : start + size]) for start in range(0, len(group), size))
+
+
+def _stepper(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> Step:
+    """The team's step: eager, or its graph, which is made anew when what it holds has changed."""
+    first = team[0]
+    if not (first.x.is_cuda and cuda_option("graph")):
+        return partial(step, team)
+    state = [(t, max(t.sets), t.optimiser.param_groups[0]["weight_decay"]) for t in team]
+    if first not in graphs or graphs[first][0] != state:
+        like = first.x[:0].bfloat16() if first.config.precision == "bfloat16" else first.x
+        transforms = [conv.transform(first.plan.grid, like) for conv in first.network.convs]
+        graphs[first] = state, Replayed(partial(step, team), transforms)
+    return graphs[first][1]
 
 
 @contextmanager
-def _tf32(wanted: bool) -> Iterator[None]:
+def tf32(wanted: bool) -> Iterator[None]:
     before = torch.backends.cuda.matmul.fp32_precision
     torch.backends.cuda.matmul.fp32_precision = "tf32" if wanted else before
     try:
@@ -61,34 +80,38 @@ def _tf32(wanted: bool) -> Iterator[None]:
         torch.backends.cuda.matmul.fp32_precision = before
 
 
+def _epoch(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> None:
+    config, epoch, started = team[0].config, len(team[0].history), time.perf_counter()
+    for trainer in team:
+        trainer.set_decay()
+    advance = _stepper(team, graphs)
+    batches = list(zip(*(trainer.batches(epoch) for trainer in team), strict=True))
+    total = torch.zeros(len(team), device=team[0].x.device)
+    with tf32(config.precision == "tf32"), torch.enable_grad():
+        for i, samples in enumerate(batches):
+            for trainer in team:
+                trainer.set_rate((epoch + (i + 0.5) / len(batches)) / config.epochs)
+            total += advance(samples) * len(samples[0])
+    losses = (total / len(team[0].x)).tolist()  # the epoch's only wait for the device
+    seconds = (time.perf_counter() - started) / len(team)
+    for trainer, loss in zip(team, losses, strict=True):
+        trainer.record(loss, seconds)
+
+
 def train(
     trainers: Sequence[Trainer],
-    after_epoch: Callable[[Trainer], None] | None = None,
+    after_epoch: Callable[[Trainer], None] = lambda trainer: None,
     progress: bool = True,
 ) -> None:
     """Run the remaining epochs of models that share their options but for the seed."""
-    config, done = trainers[0].config, len(trainers[0].history)
-    bar = tqdm(
-        total=config.epochs, initial=done, unit="epoch", **({} if progress else {"disable": True})
-    )
-    with bar:
-        for epoch in range(done, config.epochs):
-            for team in list(teams(trainers)):
-                started = time.perf_counter()
-                for trainer in team:
-                    trainer.set_decay()
-                batches = list(zip(*(trainer.batches(epoch) for trainer in team), strict=True))
-                total = torch.zeros(len(team), device=team[0].x.device)
-                with _tf32(config.precision == "tf32"):
-                    for i, samples in enumerate(batches):
-                        for trainer in team:
-                            trainer.set_rate((epoch + (i + 0.5) / len(batches)) / config.epochs)
-                        total += step(team, samples) * len(samples[0])
-                losses = (total / len(team[0].x)).tolist()  # the epoch's only wait for the device
-                seconds = (time.perf_counter() - started) / len(team)
-                for trainer, loss in zip(team, losses, strict=True):
-                    trainer.record(loss, seconds)
-                    if after_epoch:
-                        after_epoch(trainer)
+    epochs, done = trainers[0].config.epochs, len(trainers[0].history)
+    graphs: dict[Trainer, tuple[Any, Step]] = {}
+    hidden: Any = {} if progress else {"disable": True}  # disable=False would beat TQDM_DISABLE
+    with tqdm(total=epochs, initial=done, unit="epoch", **hidden) as bar:
+        for _ in range(done, epochs):
+            for team in list(_teams(trainers)):
+                _epoch(team, graphs)
+            for trainer in trainers:
+                after_epoch(trainer)
             bar.set_postfix(val=f"{trainers[0].history[-1]['val_error']:.3g}", refresh=False)
             bar.update()

@@ -19,7 +19,7 @@ from cafno_utils.training.config import Config
 STANDARD_MODES = 12
 PADDING = 0.125
 MAX_PARAMETERS = 2**29  # 2 GB; training holds five copies
-MAX_BATCH_VALUES = 2**29  # in one hidden field of one batch
+MAX_BATCH_VALUES = 2**28  # in one hidden field of one batch: 1 GB, and a step holds about eight
 
 
 def moments(fields: Tensor) -> tuple[Tensor, Tensor]:

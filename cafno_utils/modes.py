@@ -48,7 +48,7 @@ class ModeSet:
         k = _representatives(k.astype(np.int64))
         k = k[np.lexsort(k.T[::-1])]
         self._k = k[np.r_[True, (k[1:] != k[:-1]).any(1)]]
-        self._bytes = self._k.tobytes()
+        self.key = self._k.tobytes()  # with `dim`, it identifies the set
 
     @classmethod
     def box(cls, *sizes: int) -> "ModeSet":
@@ -140,10 +140,10 @@ class ModeSet:
         return self._index.keys() <= other._index.keys()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ModeSet) and (self.dim, self._bytes) == (other.dim, other._bytes)
+        return isinstance(other, ModeSet) and (self.dim, self.key) == (other.dim, other.key)
 
     def __hash__(self) -> int:
-        return hash(self._bytes)
+        return hash(self.key)
 
     def __repr__(self) -> str:
         reach = tuple(np.abs(self._k).max(0).tolist())

@@ -26,7 +26,7 @@ def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f".cafno.{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)

@@ -18,7 +18,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cafno_utils.kernels import cpu
-from cafno_utils.kernels.transform import along
+from cafno_utils.kernels.transform import along, traced
 
 Maybe = Tensor | None
 
@@ -79,8 +79,7 @@ def block(
 ) -> tuple[Tensor, Maybe]:
     """`definition`, by the fastest path that suits the operands."""
     operands = (v, W, b, g, S, A, R)
-    # A compiler, an exporter and vmap each need plain operations to work on.
-    if not (torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()):
+    if not traced():
         if v.is_cpu and cpu.suits(v, W):
             return Fused.apply(cpu, torch.is_grad_enabled(), *operands)
         if v.is_cuda and cuda_option("triton"):

@@ -19,7 +19,7 @@ from torch import Tensor
 Maybe = Tensor | None
 TILE, SEGMENT = 32, 256  # points
 PROGRAMS = 512  # of the backward kernel, at most: each writes a partial sum of dW
-LIMITS = {"IN": 128, "C": 128, "ROWS": 64, "OUT": 64}  # what fits in shared memory
+LIMITS = {"IN": 64, "C": 128, "ROWS": 64, "OUT": 64}  # what fits in shared memory
 WARPS = 8
 
 

@@ -8,7 +8,9 @@ Coefficients are real tensors (modes, 2, batch, C), real part first, normalised 
 """
 
 import math
+import operator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +21,11 @@ from cafno_utils.modes import Grid, ModeSet
 # By dimension: the flops per field value that matrix products do in the time of an FFT with its
 # copies. It hardly depends on the grid's size. `benchmarks/crossover.py` measures it.
 FFT_FLOPS = {1: 200, 2: 350, 3: 300}
+
+
+def traced() -> bool:
+    """Whether a compiler, an exporter or vmap is at work: each needs plain operations."""
+    return torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
 
 
 def along(matrix: Tensor | None, lines: Tensor) -> Tensor:
@@ -147,15 +154,22 @@ class FFTTransform(Transform):
         )
 
     def analyse(self, lines: Tensor) -> Tensor:
+        # Autograd would undo a real FFT by a complex one of twice the size.
+        return self.gather(lines) if traced() else _Analyse.apply(lines, self)
+
+    def gather(self, lines: Tensor) -> Tensor:
         v = lines.reshape(-1, *self.grid, lines.shape[-1]).movedim(-1, 1).to(self.exact)
         c = torch.fft.rfftn(v, dim=self.axes, norm="forward").flatten(2)
         c = c.gather(2, self.cells.expand(*c.shape[:2], -1))
         return torch.view_as_real(c).permute(2, 3, 0, 1).to(self.dtype).contiguous()
 
     def synthesise(self, c: Tensor) -> Tensor:
+        return self.scatter(c * (self.weight / 2))
+
+    def scatter(self, c: Tensor) -> Tensor:
+        """Σ c(k) exp(2πi k·x) + its conjugate."""
         batch, width = c.shape[2:]
-        c = (c * (self.weight / 2)).to(self.exact).permute(2, 3, 0, 1)
-        c = torch.view_as_complex(c.contiguous())
+        c = torch.complex(*c.to(self.exact).permute(1, 2, 3, 0))
         spectrum = c.new_zeros(batch, width, math.prod(self.half))
         spectrum.scatter_add_(2, self.cells.expand(batch, width, -1), c)
         spectrum.scatter_add_(2, self.mirrors.expand(batch, width, -1), c[..., self.edge].conj())
@@ -163,9 +177,20 @@ class FFTTransform(Transform):
         return v.movedim(1, -1).to(self.dtype).reshape(-1, self.grid[-1], width).contiguous()
 
 
-def _build(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
-    flops = matrix_flops(modes.numpy()[modes.held_by(grid)], grid)
-    cheaper = flops <= FFT_FLOPS[len(grid)]
+class _Analyse(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, lines: Tensor, t: FFTTransform) -> Tensor:
+        ctx.t = t
+        return t.gather(lines)
+
+    @staticmethod
+    def backward(ctx: Any, dc: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return ctx.t.scatter(dc / (2 * math.prod(ctx.t.grid))), None
+
+
+def _build(key: bytes, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
+    modes = ModeSet(np.frombuffer(key, np.int64).reshape(-1, len(grid)))
+    cheaper = matrix_flops(modes.numpy()[modes.held_by(grid)], grid) <= FFT_FLOPS[len(grid)]
     with torch.inference_mode(False):  # a cached transform may be used for training later
         return (MatrixTransform if cheaper else FFTTransform)(modes, grid, dtype, device)
 
@@ -173,7 +198,16 @@ def _build(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device)
 _cached = lru_cache(maxsize=128)(_build)
 
 
+def _constant(*where: Any) -> Transform:
+    # An exporter's tensors are placeholders, which must not stay in the cache.
+    return (_build if torch.compiler.is_exporting() else _cached)(*where)
+
+
+# What `torch.compiler.assume_constant_result` sets, without the second that importing it takes.
+_constant._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
 def transform(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
     """The cheaper transform for these modes on this grid. Modes too fine for it are left out."""
-    # An exporter's tensors are placeholders, which must not stay in the cache.
-    return (_build if torch.compiler.is_exporting() else _cached)(modes, grid, dtype, device)
+    # `index` makes a compiler fix the grid's size, which the transform's matrices depend on.
+    return _constant(modes.key, tuple(operator.index(n) for n in grid), dtype, device)

@@ -53,7 +53,9 @@ def p_values(spectrum: Spectrum) -> tuple[Tensor, Tensor]:
     n = _freedom(spectrum)
     with np.errstate(divide="ignore", invalid="ignore"):
         coherence = special.betainc(h * (n - rank), h * rank, np.maximum(1 - explained / total, 0))
-        level = special.gammaincc(h * n, h * total / floor)
+        # The floor is itself an estimate: a median of half the modes, worth 2/π of their mean.
+        known = max(1, (h * (n - rank)).sum() * 2 / np.pi)
+        level = special.fdtrc(2 * h * n, known, total / (n * floor))
     coherence = np.where((rank > 0) & (rank < n) & (total > 0), coherence, 1)
     level = np.where(total > 0, level, 1)
     return spectrum.energy.new_tensor(coherence), spectrum.energy.new_tensor(level)

@@ -19,7 +19,7 @@ def algorithm_1(error: RidgeError, beta: float = 1.0, steps: int = 100) -> Tenso
     return torch.stack(path)[..., 0].exp()
 
 
-def scale_free(error: RidgeError, steps: int = 6) -> Tensor:
+def scale_free(error: RidgeError, steps: int = 8) -> Tensor:
     """λ = t σ²_max with t from a log grid or ∞, then polished where Eq. 3 changes sign."""
     unit = error.spectrum.sigma[:, :1].square().clamp_min(1e-280)
     grid = unit * 10 ** GRID.to(unit.device)

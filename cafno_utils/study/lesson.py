@@ -15,7 +15,7 @@ from cafno_utils import plots
 from cafno_utils.storage import atomic, digest
 from cafno_utils.study import places
 from cafno_utils.study.runner import publish, run_study
-from cafno_utils.study.statistics import markdown
+from cafno_utils.study.statistics import markdown, verdict
 from cafno_utils.study.store import Store, read_table
 from cafno_utils.study.studies import find
 from cafno_utils.study.trial import REVISION, machine
@@ -81,6 +81,12 @@ class Lesson:
             self.say(
                 f"**{label.capitalize()}** (`{profile}`): {markdown(trials, baseline, metric)}"
             )
+
+    def verdicts(self, tables: dict[str, pd.DataFrame], *pairs: tuple[str, str]) -> None:
+        """A sentence on each (arm, baseline), from the committed trials where there are any."""
+        label, trials = list(tables.items())[-1]
+        lines = "\n".join(f"- {verdict(trials, arm, baseline)}" for arm, baseline in pairs)
+        self.say(f"By the 95% intervals of the trials labelled *{label}*:\n\n{lines}")
 
     def benchmark(self, name: str) -> dict[str, Any]:
         """What `benchmarks/NAME.py` measured, as committed."""

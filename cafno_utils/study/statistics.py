@@ -49,6 +49,18 @@ def paired_table(
     return table.assign(failed=stats.failed) if stats.failed.any() else table
 
 
+def verdict(trials: pd.DataFrame, arm: str, baseline: str) -> str:
+    """One sentence on where `arm` wins and loses, judged by the 95% interval of its ratio."""
+    stats = paired(trials, baseline)
+    stats = stats[stats.arm == arm]
+    kind = np.select([stats.high < 1, stats.low > 1], ["better", "worse"], "within seed noise")
+    parts = [
+        f"{word} on " + ", ".join(f"{row.problem} (×{row.ratio:.2g})" for row in rows.itertuples())
+        for word, rows in stats.groupby(kind)
+    ]
+    return f"Against `{baseline}`, the error of `{arm}` is {'; '.join(parts)}."
+
+
 def caption(trials: pd.DataFrame) -> str:
     """The seeds, size and hardware, which every table states."""
     first = trials.iloc[0]

@@ -102,9 +102,11 @@ STUDIES = {
         LAST,
     ),
     "truncation_2d": Study(
-        named("heat")
-        | {"oblique diffusion": {"problem": "anisotropic_diffusion", "angle": 45}}
-        | named("darcy", "navier_stokes"),
+        {  # cutoff 15 fits on 32², so that the finer grid shows the very same functions
+            "heat": {"problem": "heat", "cutoff": 15},
+            "oblique diffusion": {"problem": "anisotropic_diffusion", "angle": 45, "cutoff": 15},
+            **named("darcy", "navier_stokes"),
+        },
         {
             "condition_aware": WRITTEN,
             "box like condition_aware": {"scheme": "standard", "box_like": WRITTEN},

@@ -1,0 +1,53 @@
+"""What only a GPU can check. `make gpu` runs these."""
+
+import pytest
+import torch
+import truths
+from torch.testing import assert_close
+
+import cafno_utils as ca
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+OPTIONS = ["", "graph", "triton", "graph,triton"]
+
+
+@pytest.mark.parametrize("batch", [1, 300])
+@pytest.mark.parametrize("grid", [(512,), (8, 6), (96, 96), (6, 5, 4)])
+def test_the_layer_agrees_with_the_cpu_at_dc_and_nyquist(grid, batch):
+    layer, x = ca.SpectralConv(2, 2, ca.ModeSet.full(grid)), truths.white(batch, 2, grid).float()
+    expected = layer(x)
+    assert_close(layer.cuda()(x.cuda()).cpu(), expected)
+
+
+@pytest.mark.parametrize("problem", ["wave", "burgers", "darcy", "navier_stokes"])
+def test_generation_and_analysis_stay_on_the_device(problem):
+    grid = (64,) if problem == "burgers" else (32, 32)
+    here, there = (ca.generate(problem, 20, grid, device=d, cache=False) for d in ("cpu", "cuda"))
+    assert ca.relative_l2(there.targets.cpu(), here.targets) < 1e-4
+    spectrum = ca.analyze(here.to("cuda"))
+    assert there.inputs.is_cuda and spectrum.score.is_cuda
+    assert ca.select(spectrum) == ca.select(ca.analyze(here))
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("scheme", ["auto", ["per_layer", "dynamic"]])
+def test_training_agrees_with_the_cpu_through_changes_of_modes(monkeypatch, scheme, option):
+    monkeypatch.setenv("CAFNO_CUDA", option)
+    train, val = ca.generate("burgers", 110, (64,)).split(0.8, 0.2)
+    options = {"epochs": 6, "width": 16, "lr": 1e-3, "progress": False}
+    here, there = (ca.fit(train, val, scheme, device=d, **options) for d in ("cpu", "cuda"))
+    assert there.sets == here.sets
+    assert ca.relative_l2(there.model(val.inputs), here.model(val.inputs)) < 1e-2
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
+def test_lower_precisions_and_teams_learn(monkeypatch, option, precision):
+    monkeypatch.setenv("CAFNO_CUDA", option)
+    splits = [ca.generate("heat", 250, (64,), seed).split(0.8, 0.2) for seed in range(3)]
+    options = {"epochs": 10, "precision": precision, "progress": False}
+    runs = [
+        ca.fit(*splits[0], "static", **options),
+        *ca.fit_many(splits, range(3), "standard", **options),
+    ]
+    assert all(run.history.val_error.iloc[-1] < 0.1 for run in runs)

@@ -1,0 +1,341 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from torch.testing import assert_close
+from truths import white, with_energies
+
+import cafno_utils as ca
+from cafno_utils.training import extensions, graph, loop
+from cafno_utils.training.config import EXTENSIONS, Config
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.trainer import Trainer
+
+SMALL = {"epochs": 5, "width": 8, "layers": 2, "progress": False, "device": "cpu"}
+
+
+def fit(train, val, scheme="auto", **options):
+    return ca.fit(train, val, scheme, **SMALL | options)
+
+
+def splits(problem="burgers", n=80, grid=(32,), seed=0, **options):
+    return ca.generate(problem, n, grid, seed, **options).split(0.75, 0.25)
+
+
+def trainer(train, val, base="static", **options):
+    plan = Plan(Config(base, width=8, layers=2, **options), train, val)
+    plan.choose(base)
+    return Trainer(plan)
+
+
+def error(run, data):
+    return ca.relative_l2(ca.predict(run.model, data.inputs), data.targets)
+
+
+@pytest.mark.parametrize("problem", ["heat", "poisson", "wave"])
+@pytest.mark.parametrize("scheme", ["ridge", "auto"])
+def test_linear_problems_are_solved_to_round_off_on_any_grid(problem, scheme):
+    run = fit(*splits(problem, grid=(16, 17)), scheme, epochs=1)
+    assert error(run, ca.generate(problem, 5, (16, 17), seed=1)) < 2e-6
+    smooth = {"band": (1, 4), "seed": 1}
+    assert all(error(run, ca.generate(problem, 5, g, **smooth)) < 1e-5 for g in [(12, 9), (40, 33)])
+
+
+def test_the_ridge_branch_carries_a_mean_field_to_finer_grids():
+    def mean(n):  # its second wave is at the training grid's Nyquist frequency
+        x = 2 * torch.pi * torch.arange(n) / n
+        return 3 + x.sin() + (4 * x).cos()
+
+    v = white(40, 1, (8,)) + 5
+    run = fit(*ca.Pairs(v, 2 * v + mean(8)).split(0.8, 0.2), "ridge")
+    assert_close(run.model(torch.ones(1, 1, 24))[0, 0], 2 + mean(24))
+
+
+def test_the_default_beats_each_of_its_parts_on_a_nonlinear_problem():
+    train, val = splits(n=300)
+    auto, static, ridge = (
+        error(fit(train, val, scheme, epochs=12, width=16), val)
+        for scheme in ("auto", "static", "ridge")
+    )
+    assert auto < static < ridge / 4
+
+
+def test_each_base_scheme_uses_its_rule():
+    train, val = splits("wave", grid=(64,))
+    expected = {
+        "standard": ca.ModeSet.box(12),
+        "condition_aware": ca.select(ca.analyze(train, standardize=False), "score", eta=0.95),
+        "static": ca.select(ca.analyze(train)),
+    }
+    for scheme, modes in expected.items():
+        model = fit(train, val, scheme, epochs=1).model
+        assert model.modes == [modes] * 2 and model.ridge is None
+
+
+def test_only_non_periodic_data_gets_padding_and_coordinates():
+    periodic = fit(*splits("heat", grid=(16, 16)), epochs=1).model.network
+    run = fit(*splits("darcy", 40, (16, 16)), epochs=1)
+    assert not periodic.coordinates and not any(periodic.padding)
+    assert run.model.network.coordinates and all(run.model.network.padding)
+    for grid in [(32, 32), (33, 33), (32, 33), (8, 8)]:
+        out = run.model(torch.full((2, 1, *grid), 3.0))
+        assert out.shape == (2, 1, *grid) and out.isfinite().all()
+
+
+def test_padding_keeps_the_chosen_frequencies():
+    train, val = splits("heat", grid=(64,), band=(20, 21))
+    assert list(fit(train, val, "static", epochs=1, padding=0.25).model.modes[0]) == [
+        (0,),
+        (25,),
+        (26,),
+    ]
+
+
+@pytest.mark.parametrize("as_written", [False, True])
+@pytest.mark.parametrize("scheme", [*EXTENSIONS, EXTENSIONS])
+@pytest.mark.parametrize("grid", [(24,), (9, 8), (4, 5, 6)])
+def test_extensions_learn_and_survive_saving(tmp_path, grid, scheme, as_written):
+    data = ca.generate("wave", 60, grid, output_noise=0.05)
+    train, val = ca.Pairs(data.inputs, torch.cat([data.targets, data.targets**2], 1)).split(
+        0.8, 0.2
+    )
+    run = fit(
+        train, val, scheme, as_written=as_written, batch_size=8, padding=0.2 * (len(grid) == 2)
+    )
+    assert run.history.train_loss.iloc[-1] < run.history.train_loss.iloc[0]
+    ca.save_model(run.model, tmp_path / "m.safetensors")
+    loaded = ca.load_model(tmp_path / "m.safetensors")
+    assert loaded.modes == run.model.modes and torch.equal(
+        loaded(val.inputs), run.model(val.inputs)
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e3])
+@pytest.mark.parametrize("scheme", ["static", EXTENSIONS])
+def test_rescaling_the_data_changes_nothing(scheme, scale):
+    train, val = splits()
+    scaled = [ca.Pairs(scale * d.inputs, scale * d.targets) for d in (train, val)]
+    plain, other = fit(train, val, scheme), fit(*scaled, scheme)
+    assert other.sets == plain.sets
+    assert ca.relative_l2(other.model(scaled[1].inputs) / scale, plain.model(val.inputs)) < 1e-3
+
+
+def test_a_seed_decides_everything_and_leaves_the_callers_generator_alone():
+    data, state = splits(), torch.get_rng_state()
+    first, again, other = (fit(*data, seed=seed).history.val_error.tolist() for seed in (0, 0, 1))
+    assert first == again != other and torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("scheme", ["standard", "auto"])
+def test_seeds_trained_together_train_as_they_would_alone(scheme):
+    data, options = [splits(seed=seed) for seed in range(3)], {"batch_size": 30, "modes": 6}
+    runs = ca.fit_many(data, [4, 5, 6], scheme, **SMALL | options)  # ten steps
+    for (train, val), seed, run in zip(data, [4, 5, 6], runs, strict=True):
+        alone = fit(train, val, scheme, seed=seed, **options)
+        assert ca.relative_l2(run.model(val.inputs), alone.model(val.inputs)) < 1e-5
+
+
+@pytest.mark.parametrize("loss", ["relative", "mse"])
+def test_the_reported_loss_is_the_real_one(loss):
+    train, val = splits()
+    run = fit(train, val, epochs=1, lr=1e-12, loss=loss)
+    mse = ((run.model(train.inputs) - train.targets) / train.targets.std()).square().mean()
+    expected = error(run, train) if loss == "relative" else mse.detach()
+    assert run.history.train_loss[0] == pytest.approx(float(expected), rel=1e-4)
+
+
+def test_bfloat16_trains():
+    train, val = splits(n=200)
+    full, half = (error(fit(train, val, precision=p), val) for p in ("float32", "bfloat16"))
+    assert half != full and half < 1.2 * full
+
+
+def test_decay_starts_only_when_the_model_memorises():
+    t = trainer(*splits())
+    for seen, decay in ((0.1, 0), (0.2, 0), (0.045, 5)):
+        t.history = [{"train_error": seen, "val_error": 0.1}]
+        t.set_decay()
+        assert [group["weight_decay"] for group in t.optimiser.param_groups] == [decay, 0]
+
+
+def test_the_written_lambda_decays_the_network():
+    train, val = splits("heat")
+    plain, decayed = (
+        fit(train, val, scheme, as_written=True, epochs=20).model.network.spectral[0].weight.norm()
+        for scheme in ("condition_aware", "learned_lambda")
+    )
+    assert decayed < 0.9 * plain
+
+
+def test_the_ridge_branch_is_left_out_where_it_explains_little():
+    v = white(80, 1, (16,))
+    assert fit(*ca.Pairs(v, v**2).split(0.8, 0.2), epochs=1).model.ridge is None
+
+
+def test_lifted_features_have_the_rank_of_the_input():
+    train, val = splits("heat")
+    model = fit(train, val, "static", epochs=1).model
+    raw, scaled = (next(extensions.layer_spectra(model, train.inputs, s)) for s in (False, True))
+    assert raw.kappa[1:-1].min() > 1e6
+    assert (scaled.rank[1:-1] == 1).all() and (scaled.kappa == 1).all()
+
+
+def test_per_layer_sets_differ_and_the_recommended_ones_only_add():
+    train, val = splits("heat", grid=(64,))
+    written, recommended = (fit(train, val, "per_layer", as_written=w).model for w in (True, False))
+    assert written.modes[0] != written.modes[1]
+    assert all(ca.select(ca.analyze(train)) <= modes for modes in recommended.modes)
+
+
+def test_update_schedules():
+    assert extensions.update_epochs(50, 5, 0.5, as_written=True) == [3, 6, 12, 25, 50]
+    assert extensions.update_epochs(50, 5, 0.5) == [20, 30, 35, 37, 38]
+    assert extensions.update_epochs(50, 0) == []
+
+
+def test_the_written_rule_drops_what_was_learned(monkeypatch):
+    """With an exact refit after each update, the set alternates."""
+    data = with_energies((100, 10, 1, 0.1), (1, 1, 1, 1))
+    t = trainer(data, data, "condition_aware", as_written=True, epochs=4, padding=0)
+    t.history = [{}] * 4
+
+    def exact(model, v):
+        mask = torch.tensor([(k,) in model.modes[0] for k in range(4)])
+        return torch.fft.irfft(torch.fft.rfft(data.targets) * mask, 7)
+
+    monkeypatch.setattr(extensions, "predict", exact)
+    for modes, loss in [([0, 1], 1.1), ([2, 3], 110)] * 2:
+        assert t.network.modes == [ca.ModeSet(modes)] * 2
+        assert extensions.residual_energy(t, t.plan.raw_spectrum).sum() == pytest.approx(loss)
+        extensions.dynamic(t)
+
+
+def test_dynamic_finds_missing_modes_and_makes_no_new_svd(monkeypatch):
+    calls, svd = [], torch.linalg.svd
+    monkeypatch.setattr(torch.linalg, "svd", lambda *a, **k: calls.append(1) or svd(*a, **k))
+    train, val = splits("heat", 200, (64,), band=(10, 12))
+    grown, fixed = (fit(train, val, s, modes=8, epochs=15) for s in ("dynamic", "static"))
+    assert ca.ModeSet([10, 11, 12]) <= grown.model.modes[0] and len(calls) == 1
+    assert error(grown, val) < error(fixed, val)
+
+
+def test_adams_moments_follow_their_modes():
+    t = trainer(*splits(), modes=ca.ModeSet([0, 2, 5]))
+    loop.step((t,), [torch.arange(20)])
+    conv = t.network.spectral[0]
+    before = t.optimiser.state[conv.weight]["exp_avg"]
+    t.set_modes([ca.ModeSet([1, 5])] * 2)
+    assert torch.equal(
+        t.optimiser.state[conv.weight]["exp_avg"], torch.stack([0 * before[0], before[2]])
+    )
+    loop.step((t,), [torch.arange(20)])
+    assert conv.weight[0].any() and len(t.optimiser.state) == len(list(t.network.parameters()))
+
+
+def test_a_replayed_step_sees_each_batch(monkeypatch):
+    """The bookkeeping round a CUDA graph, with a plain call standing in for the graph."""
+    captures = []
+    monkeypatch.setattr(graph, "capture", lambda work: captures.append(work) or work)
+    replayed = graph.Replayed(lambda samples: samples[0].sum())
+    batches = torch.arange(11).split(2) * 4
+    assert [replayed([i]) for i in batches] == [i.sum() for i in batches] and len(captures) == 2
+
+
+@pytest.mark.parametrize("scheme", ["auto", EXTENSIONS])
+def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
+    data, path, record = splits(), tmp_path / "state", Trainer.record
+    whole = fit(*data, scheme, epochs=8)
+
+    def interrupt(self, *args):
+        if len(self.history) == 4:
+            raise KeyboardInterrupt
+        record(self, *args)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "record", interrupt)
+        fit(*data, scheme, epochs=8, checkpoint=path)
+    with pytest.raises(ValueError, match="not a checkpoint of this data"):
+        fit(*data, scheme, epochs=9, checkpoint=path)
+    first = torch.load(path)["history"][0]["seconds"]
+    resumed = fit(*data, scheme, epochs=8, checkpoint=path)
+    assert resumed.history.seconds[0] == first and resumed.sets == whole.sets
+    assert torch.equal(resumed.model(data[1].inputs), whole.model(data[1].inputs))
+
+
+def test_divergence_stops_and_keeps_the_best_model():
+    train, val = splits()
+    with pytest.raises(ca.Diverged, match="try an lr below") as caught:
+        fit(train, val, lr=1e4)
+    assert error(caught.value.run, val) < 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"modes": 64}, r"limit on grid \(16,\) is \(8,\)"),
+        ({"modes": ca.ModeSet.box(4, 4)}, "2D"),
+        ({"budget": 64}, "limit"),
+        ({"scheme": "best"}, "unknown scheme"),
+        ({"scheme": ["standard", "static"]}, "can be added"),
+        ({"epoch": 3}, "unknown option 'epoch'"),
+        ({"epochs": 0}, "at least 1"),
+        ({"device": "cuda:99"}, "no device"),
+        ({"width": 10**5}, "limit"),
+    ],
+)
+def test_impossible_fits(options, message):
+    with pytest.raises(ValueError, match=message):
+        fit(*splits("heat", grid=(16,)), **options)
+
+
+def test_a_model_predicts_the_same_in_a_new_process(tmp_path):
+    train, val = splits()
+    model = fit(train, val).model
+    ca.save_model(model, tmp_path / "m.safetensors")
+    save_file({"x": val.inputs, "y": model(val.inputs)}, tmp_path / "io")
+    code = (
+        "import sys, torch, safetensors.torch as st, cafno_utils as ca; io = st.load_file('io');"
+        "torch.set_num_threads(1); assert torch.equal(ca.load_model('m.safetensors')(io['x']), io['y']);"
+        "ca.fit; import cafno_utils.study.runner;"
+        "assert not {'IPython', 'jupytext', 'dask', 'cafno_utils.kernels.gpu'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_a_format_1_model_still_opens():
+    folder = Path(__file__).parent / "stored"
+    io = load_file(folder / "model_1_io.safetensors")
+    assert_close(ca.load_model(folder / "model_1.safetensors")(io["x"]), io["y"])
+
+
+def test_a_bare_network_saves_too(tmp_path):
+    model, x = (
+        ca.FNO(2, 1, 4, [ca.ModeSet([1]), ca.ModeSet([0, 3])], padding=0.25),
+        white(2, 2, (9,)),
+    )
+    ca.save_model(model, tmp_path / "m")
+    assert torch.equal(ca.load_model(tmp_path / "m")(x), model(x))
+
+
+def test_files_that_are_not_models(tmp_path):
+    path = tmp_path / "m"
+    with pytest.raises(ValueError, match="cannot read"):
+        ca.load_model(path)
+    ca.save_model(ca.FNO(1, 1, 4, ca.ModeSet.box(2)), path)
+    whole = path.read_bytes()
+    for write, message in [
+        (lambda: path.write_bytes(whole[:-9]), "damaged"),
+        (lambda: torch.save(print, path), "not a cafno model"),
+        (lambda: save_file({"x": torch.ones(1)}, path), "not a cafno model"),
+        (
+            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 2})}),
+            "upgrade",
+        ),
+    ]:
+        write()
+        with pytest.raises(ValueError, match=message):
+            ca.load_model(path)

@@ -10,7 +10,8 @@ from torch.testing import assert_close
 from truths import white, with_energies
 
 import cafno_utils as ca
-from cafno_utils.training import extensions, graph, loop
+from cafno_utils import cli
+from cafno_utils.training import extensions, graph, loop, symmetry
 from cafno_utils.training.config import EXTENSIONS, Config
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
@@ -156,10 +157,31 @@ def test_bfloat16_trains():
 
 def test_decay_starts_only_when_the_model_memorises():
     t = trainer(*splits())
-    for seen, decay in ((0.1, 0), (0.2, 0), (0.045, 5)):
-        t.history = [{"train_error": seen, "val_error": 0.1}]
+    t.start = 0.5
+    for seen, unseen, decay in ((0.1, 0.1, 0), (0.2, 0.1, 0), (0.045, 0.1, 5), (4e-4, 1e-3, 0)):
+        t.history = [{"train_error": seen, "val_error": unseen}]
         t.set_decay()
         assert [group["weight_decay"] for group in t.optimiser.param_groups] == [decay, 0]
+
+
+def overfitted(lopsided):
+    """Few samples of a nonlinear map that has every symmetry of the square, or none."""
+    data = ca.generate("heat", 100, (8, 8), alpha=3, T=1)
+    u = data.targets + lopsided * data.inputs.roll((1, 2), (2, 3)) / 2
+    return ca.Pairs(data.inputs, u.square()).split(0.4, 0.6)
+
+
+def test_auto_uses_a_true_symmetry_and_gains_by_it():
+    train, val = overfitted(False)
+    auto, plain = (fit(train, val, s, epochs=30, batch_size=4) for s in ("auto", "learned_lambda"))
+    assert auto.symmetries and not any("negated" in name for name in auto.symmetries)
+    assert error(auto, val) < error(plain, val)
+
+
+def test_auto_finds_no_symmetry_where_there_is_none():
+    run = fit(*overfitted(True), epochs=30, batch_size=4, width=24)
+    last = run.history.iloc[-1]
+    assert last.train_error < 0.8 * last.val_error < 0.25 and not run.symmetries
 
 
 def test_the_written_lambda_decays_the_network():
@@ -248,6 +270,8 @@ def test_a_replayed_step_sees_each_batch(monkeypatch):
 @pytest.mark.parametrize("scheme", ["auto", EXTENSIONS])
 def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
     data, path, record = splits(), tmp_path / "state", Trainer.record
+    monkeypatch.setattr(symmetry, "LEAST_GAP", -1)  # so that there is a symmetry to resume with
+    monkeypatch.setattr(symmetry, "MOST_LEFT", 2)
     whole = fit(*data, scheme, epochs=8)
 
     def interrupt(self, *args):
@@ -262,6 +286,7 @@ def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
         fit(*data, scheme, epochs=9, checkpoint=path)
     first = torch.load(path)["history"][0]["seconds"]
     resumed = fit(*data, scheme, epochs=8, checkpoint=path)
+    assert bool(resumed.symmetries) == (scheme == "auto")
     assert resumed.history.seconds[0] == first and resumed.sets == whole.sets
     assert torch.equal(resumed.model(data[1].inputs), whole.model(data[1].inputs))
 
@@ -339,3 +364,13 @@ def test_files_that_are_not_models(tmp_path):
         write()
         with pytest.raises(ValueError, match=message):
             ca.load_model(path)
+
+
+def test_the_command_reaches_its_target_on_real_darcy_data(shared_data, tmp_path):
+    path = tmp_path / "darcy.safetensors"
+    train, test = (str(shared_data / f"darcy_{part}_16.pt") for part in ("train", "test"))
+    assert cli.main(["fit", train, "--out", str(path), "--epochs", "20"]) == 0
+    model, data = ca.load_model(path), ca.load(test)
+    assert ca.relative_l2(ca.predict(model, data.inputs), data.targets) <= 0.095
+    finer = ca.predict(model, data.inputs.repeat_interleave(2, 2).repeat_interleave(2, 3))
+    assert ca.relative_l2(finer[..., ::2, ::2], data.targets) < 0.2

@@ -23,7 +23,7 @@ def as_fields(values: Any, name: str, first: int = 0) -> Tensor:
         if values.dtype.kind not in "biufc":
             raise ValueError(f"{name} must be an array of numbers, not of {values.dtype}")
         # torch takes no swapped bytes, negative strides or read-only memory.
-        values = torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), "CW"))
+        values = torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), ["C", "W"]))
     if values.is_complex():
         raise ValueError(f"{name} are complex: give real and imaginary parts as two channels")
     if not 2 <= values.ndim <= 5 or 0 in values.shape:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.grad import conv2d_weight
 
 Maybe = Tensor | None
 CHUNK_BYTES = 2**22
@@ -55,7 +56,7 @@ def _pointwise_gradient(v: Tensor, W: Tensor, dz: Tensor) -> Tensor:
     if not _suits_convolution(v, W):
         return v.flatten(0, 1).T @ dz.flatten(0, 1)
     shape = (*W.T.shape, 1, 1)
-    return torch.nn.grad.conv2d_weight(_as_image(v), shape, _as_image(dz)).flatten(1).T
+    return conv2d_weight(_as_image(v), shape, _as_image(dz)).flatten(1).T
 
 
 def _preactivation(v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, i: slice) -> Tensor:

@@ -198,16 +198,25 @@ def _build(key: bytes, grid: Grid, dtype: torch.dtype, device: torch.device) -> 
 _cached = lru_cache(maxsize=128)(_build)
 
 
-def _constant(*where: Any) -> Transform:
-    # An exporter's tensors are placeholders, which must not stay in the cache.
-    return (_build if torch.compiler.is_exporting() else _cached)(*where)
+class _Pinned:
+    """Transforms as attributes: torch.compile cannot trace the making of one, but can look it up."""
+
+
+def _pin(*where: Any) -> str:
+    name = f"t{id(t := _cached(*where))}"
+    setattr(_Pinned, name, t)
+    return name
 
 
 # What `torch.compiler.assume_constant_result` sets, without the second that importing it takes.
-_constant._dynamo_marked_constant = True  # type: ignore[attr-defined]
+_pin._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def transform(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
     """The cheaper transform for these modes on this grid. Modes too fine for it are left out."""
     # `index` makes a compiler fix the grid's size, which the transform's matrices depend on.
-    return _constant(modes.key, tuple(operator.index(n) for n in grid), dtype, device)
+    where = (modes.key, tuple(operator.index(n) for n in grid), dtype, device)
+    if torch.compiler.is_dynamo_compiling():
+        return getattr(_Pinned, _pin(*where))
+    # An exporter's tensors are placeholders, which must not stay in the cache.
+    return (_build if torch.compiler.is_compiling() else _cached)(*where)

@@ -1,6 +1,7 @@
 """The Fourier neural operator, for any sets of modes in 1D, 2D and 3D."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -49,8 +50,8 @@ class FNO(nn.Module):
         # Spectral weights are drawn last, so that one seed gives any two sets the same others.
         self.lift = nn.Linear(in_channels + self.dim * coordinates, width)
         self.pointwise = nn.ModuleList(nn.Linear(width, width) for _ in sets)
-        for linear in self.pointwise:  # He's scale: under torch's default, features fade with depth
-            nn.init.kaiming_uniform_(linear.weight)  # type: ignore[arg-type]
+        for linear in self.pointwise:  # under torch's smaller default, features fade with depth
+            nn.init.kaiming_uniform_(linear.weight, nonlinearity="linear")  # type: ignore[arg-type]
         self.head, self.readout = nn.Linear(width, 2 * width), nn.Linear(2 * width, out_channels)
         self.spectral = nn.ModuleList(SpectralConv(width, width, s) for s in sets)
 
@@ -75,13 +76,13 @@ class FNO(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """The head applied to the last of `features`, rearranged to do less work."""
         x = self._with_coordinates(x.to(working_dtype(x)))
-        crop = (..., *(slice(n) for n in x.shape[2:]))
+        crop: Any = (..., *(slice(n) for n in x.shape[2:]))
         # A channel of ones carries the lift's bias, and is zero in the padding as the bias must be.
         x = self._pad(torch.cat([x, torch.ones_like(x[:, :1])], 1))
         grid, v = tuple(x.shape[2:]), to_lines(x)
         with torch.autocast(x.device.type, enabled=False):
             y = self._layers(v, grid)
-        return (from_lines(y, grid)[crop]).contiguous()
+        return from_lines(y, grid)[crop].contiguous()
 
     def _layers(self, v: Tensor, grid: Grid) -> Tensor:
         def affine(linear: nn.Module) -> tuple[Tensor, Tensor]:
@@ -130,7 +131,7 @@ class FNO(nn.Module):
 
 def per_layer(modes: ModeSet | Sequence[ModeSet], layers: int | None) -> list[ModeSet]:
     """A set for each layer: one set repeated (four times unless told), or the list given."""
-    sets = list(modes) if isinstance(modes, list | tuple) else [modes] * (layers or 4)
+    sets: Any = list(modes) if isinstance(modes, list | tuple) else [modes] * (layers or 4)
     if not sets or not all(isinstance(s, ModeSet) for s in sets):
         raise ValueError(
             "an FNO needs a layer or more, and as modes a ModeSet, such as ModeSet.box(12, 12), "
@@ -138,4 +139,4 @@ def per_layer(modes: ModeSet | Sequence[ModeSet], layers: int | None) -> list[Mo
         )
     if layers not in (None, len(sets)) or len({s.dim for s in sets}) > 1:
         raise ValueError(f"{layers or len(sets)} layers need as many mode sets, of one dimension")
-    return sets  # type: ignore[return-value]
+    return sets

@@ -64,7 +64,7 @@ NOISY = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15
 
 def extension(scheme: str, problems: dict[str, Options]) -> Study:
     """Each version of an extension beside the scheme that it extends."""
-    arms = {
+    arms: dict[str, Options] = {
         "static": STATIC,
         scheme: {"scheme": scheme},
         "condition_aware": WRITTEN,

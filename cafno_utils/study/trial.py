@@ -35,17 +35,13 @@ def configure(
     trains the best box that has as many modes as that arm chooses. Under `finer` they may ask for
     the error on a grid that many times finer.
     """
-    options = dict(options)
-    extras = {name: options.pop(name, None) for name in ("box_like", "finer")}
-    config = Config(**options)
-    return {
-        "revision": REVISION,
-        "data": describe(**data),
-        "samples": samples,
-        "grid": grid,
-        "fit": asdict(config) | {"scheme": config.steps(), "device": config.torch_device().type},
-        **extras,
-    }
+    extras = {name: value for name, value in options.items() if name in ("box_like", "finer")}
+    config = Config(**{name: value for name, value in options.items() if name not in extras})
+    # An option at None is left out, so that a new one with that default keeps old trials valid.
+    spelt = {name: value for name, value in asdict(config).items() if value is not None}
+    spelt |= {"scheme": config.steps(), "device": config.torch_device().type}
+    sizes = {"samples": samples, "grid": grid}
+    return {"revision": REVISION, "data": describe(**data), "fit": spelt} | sizes | extras
 
 
 def machine(device: str = "cpu") -> dict[str, str]:
@@ -76,14 +72,14 @@ def _measure(config: Record) -> Record:
     options, (n, held_out) = dict(config["fit"]), config["samples"]
     problem = {name: value for name, value in config["data"].items() if name != "revision"}
 
-    def draw(part: int, count: int, finer: int = 1, **changes: float) -> Pairs:
+    def draw(part: int, count: int, finer: int = 1, **changes: Any) -> Pairs:
         grid = [finer * points for points in config["grid"]]
         return generate(n=count, grid=grid, seed=3 * options["seed"] + part, **problem | changes)
 
     # The three parts have their own seeds, so they share no sample. Test targets carry no noise.
     train, val, test = draw(0, n), draw(1, held_out), draw(2, held_out, output_noise=0)
     started = time.perf_counter()
-    if config["box_like"]:
+    if "box_like" in config:
         other = Plan(Config(**options | config["box_like"]), train, val)
         other.choose(other.config.steps()[0])
         options["modes"] = best_box(analyze(train), len(other.sets[0]))
@@ -102,7 +98,7 @@ def _measure(config: Record) -> Record:
         "seconds": round(seconds, 3),
         "train_seconds": round(float(run.history.seconds.sum()), 3),
     }
-    if config["finer"]:
+    if "finer" in config:
         fine = draw(2, held_out, config["finer"], output_noise=0)
         record["finer_error"] = float(relative_l2(predict(run.model, fine.inputs), fine.targets))
     curves = {"train_loss": "train_loss", "val_error": "val_error", "mode_counts": "modes"}

@@ -27,7 +27,7 @@ class Checkpoint:
         summary = hashlib.sha256(repr((FORMAT, options)).encode())
         for data in (plan.train, plan.val):
             for fields in (data.inputs, data.targets):
-                summary.update(fields.cpu().contiguous().numpy())
+                summary.update(fields.cpu().contiguous().numpy().data)
         self.fit = summary.hexdigest()
         if self.path.exists():
             try:
@@ -49,6 +49,7 @@ class Checkpoint:
             "sets": {t: [s.wavenumbers for s in sets] for t, sets in trainer.sets.items()},
             "history": trainer.history,
             "best": trainer.best,
+            "symmetries": trainer.symmetries,
         }
         with atomic(self.path) as scratch:
             torch.save(state, scratch)
@@ -61,3 +62,4 @@ class Checkpoint:
             groups = trainer.optimiser.state_dict()["param_groups"]  # these suit this device
             trainer.optimiser.load_state_dict(state["optimiser"] | {"param_groups": groups})
             trainer.sets, trainer.history, trainer.best = history, state["history"], state["best"]
+            trainer.symmetries = state["symmetries"]

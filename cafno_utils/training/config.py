@@ -69,7 +69,8 @@ class Config:
         self.torch_device()
 
     def steps(self) -> list[str]:
-        """The scheme spelt out: one way to choose modes, then the extensions in working order."""
+        """The scheme spelt out: one way to choose modes, then the extensions in working order,
+        then "auto" for what only that scheme adds."""
         names = [self.scheme] if isinstance(self.scheme, str) else list(self.scheme)
         if not names or not set(names) <= set(SCHEMES):
             raise ValueError(
@@ -84,7 +85,7 @@ class Config:
         if len(bases) > 1 or "ridge" in names:
             raise ValueError(f"only {', '.join(EXTENSIONS)} can be added to another scheme")
         base = bases or ["condition_aware" if self.as_written else "static"]
-        return base + [name for name in EXTENSIONS if name in names]
+        return base + [name for name in (*EXTENSIONS, "auto") if name in names]
 
     def torch_device(self) -> torch.device:
         name = str(self.device or ("cuda" if torch.cuda.is_available() else "cpu"))

@@ -62,7 +62,7 @@ def load_model(path: str | Path) -> Operator | FNO:
         with safe_open(path, "pt") as file:
             about = json.loads((file.metadata() or {})["cafno"])
             # Copies, so that the model does not change or crash if the file does.
-            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if about["format"] == FORMAT:
             return unpack(about, tensors)
     except OSError as error:

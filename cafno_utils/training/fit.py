@@ -10,7 +10,7 @@ import pandas as pd
 
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import Operator
-from cafno_utils.training import extensions, loop
+from cafno_utils.training import extensions, loop, symmetry
 from cafno_utils.training.checkpoint import Checkpoint
 from cafno_utils.training.config import Config
 from cafno_utils.training.plan import Plan, moments
@@ -105,10 +105,14 @@ def _run(
         trainers = [Trainer(plan) for plan in plans]
         if checkpoint:
             checkpoint.restore(trainers[0])
+            symmetry.augment(trainers[0])
 
         def after_epoch(trainer: Trainer) -> None:
             if "dynamic" in extras:
                 extensions.dynamic(trainer)
+            if "auto" in extras:
+                symmetry.find_symmetries(trainer)
+                symmetry.augment(trainer)
             trainer.remember()
             if checkpoint:
                 checkpoint.save(trainer)

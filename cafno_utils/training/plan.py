@@ -118,14 +118,13 @@ class Plan:
                 f"{MAX_BATCH_VALUES:,}: use a smaller batch_size or width, or a coarser grid"
             )
 
-    def residual(self) -> Tensor:
-        """What is left of the training targets for the network to learn."""
-        if self.ridge is None:
-            return self.train.targets
-        return self.train.targets - predict(self.ridge, self.train.inputs)
+    def residual(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        """What is left of the targets for the network to learn."""
+        return targets if self.ridge is None else targets - predict(self.ridge, inputs)
 
-    def build(self, residual: Tensor) -> Operator:
+    def build(self) -> Operator:
         c, inputs = self.config, self.train.inputs
+        residual = self.residual(inputs, self.train.targets)
         with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
             torch.default_generator.manual_seed(c.seed)
             network = FNO(

@@ -19,6 +19,7 @@ from cafno_utils.training.plan import Plan, moments
 
 WARMUP = 0.05  # of the steps, under the cosine schedule
 MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
+SMALL_ERROR = 0.15  # as a share of the error before training
 HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
 
 
@@ -29,6 +30,7 @@ class Run:
     model: Operator
     history: pd.DataFrame
     sets: dict[int, list[ModeSet]]
+    symmetries: Sequence[str] = ()  # those that `auto` found and trained with
 
 
 class Diverged(ValueError):
@@ -55,12 +57,14 @@ def scores(model: Operator, plan: Plan, std: Tensor) -> dict[str, float]:
 class Trainer:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.config = plan, plan.config
-        residual = plan.residual()
-        self.model = plan.build(residual)
+        self.model = plan.build()
         assert self.model.network is not None
         self.network: FNO = self.model.network
-        self.x = self.model.normalise(plan.train.inputs).float()
-        self.y = ((residual - self.model.y_shift) / _nonzero(self.model.y_scale)).float()
+        train = plan.train
+        self.x, self.y = (
+            f.new_empty(f.shape, dtype=torch.float32) for f in (train.inputs, train.targets)
+        )
+        self.feed(train.inputs, train.targets)
         self._weigh()
         cuda, spectral = self.x.is_cuda, list(self.network.spectral.parameters())
         others = (p for p in self.network.parameters() if all(p is not q for q in spectral))
@@ -74,9 +78,16 @@ class Trainer:
         )
         self.history: list[dict[str, float]] = []
         self.sets = {0: self.network.modes}
+        self.symmetries: list[str] = []
         self._penalise()
         self.start = self.validate()["val_error"]
         self.best = (self.start, pack(self.model))
+
+    def feed(self, inputs: Tensor, targets: Tensor) -> None:
+        """Set what the network sees and must give. In place: a CUDA graph holds the addresses."""
+        left = self.plan.residual(inputs, targets) - self.model.y_shift.to(targets.dtype)
+        self.x.copy_(self.model.normalise(inputs))
+        self.y.copy_(left / _nonzero(self.model.y_scale))
 
     def _weigh(self) -> None:
         """Weights that turn the network's normalised error into the loss on standardised targets,
@@ -110,13 +121,19 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
+    def gap(self) -> float:
+        """The share of the validation error that the training samples do not show."""
+        if not self.history or not self.history[-1]["val_error"]:
+            return 0
+        return 1 - self.history[-1]["train_error"] / self.history[-1]["val_error"]
+
     def set_decay(self) -> None:
-        """Weight decay on M(k), unless the user fixed it, follows the gap between validation and
-        training error: none while the model generalises, and more the more it memorises."""
+        """Weight decay on M(k), unless the user fixed it, grows with the gap, and fades as the
+        error becomes small, where its bias would show. It moves in steps: a graph must follow."""
         decay = self.config.weight_decay
-        if decay is None and self.history:
-            seen, unseen = (self.history[-1][name] for name in ("train_error", "val_error"))
-            decay = MAX_DECAY * max(0, round(1 - seen / unseen - 0.05, 1)) if unseen else 0
+        if decay is None and self.gap() > 0.05 and self.start:
+            left = self.history[-1]["val_error"] / self.start
+            decay = round(2 * MAX_DECAY * (self.gap() - 0.05) * min(1, left / SMALL_ERROR)) / 2
         self.optimiser.param_groups[0]["weight_decay"] = decay or 0
 
     def loss(self, output: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
@@ -174,4 +191,4 @@ class Trainer:
     def run(self, best: bool) -> Run:
         model: Any = unpack(*self.best[1]) if best else self.model
         model.zero_grad()
-        return Run(model, pd.DataFrame(self.history, columns=HISTORY), self.sets)
+        return Run(model, pd.DataFrame(self.history, columns=HISTORY), self.sets, self.symmetries)

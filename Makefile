@@ -1,0 +1,34 @@
+PYTHON ?= python3
+PROFILE ?= laptop
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Each process takes one thread, so that tests on several cores do not fight over them.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
+
+.PHONY: study test lint benchmarks gpu
+
+study: .venv/notebooks.installed
+	$(BIN)/cafno study --profile $(PROFILE)
+
+test: .venv/test.installed lint
+	$(PYTEST) tests
+	CAFNO_PROFILE=smoke CAFNO_OUT=$(CURDIR)/build/nbval CAFNO_CACHE=$$(mktemp -d) \
+		$(PYTEST) --dist loadscope --nbval-lax --nbval-current-env notebooks/*.ipynb
+
+lint: .venv/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: .venv/test.installed
+	for name in training seeds precision crossover analysis solvers files; do \
+		$(BIN)/python benchmarks/$$name.py || exit; done
+
+gpu: .venv/test.installed
+	$(BIN)/python benchmarks/gpu.py
+
+.venv/%.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) '.[$*]'
+	touch $@

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
+from statistics import median
 
 import torch
 from common import REFERENCE, Shape, race, report, training_step
@@ -64,8 +64,12 @@ def peak_megabytes(side: str, shape: Shape) -> float:
 
 
 def memory(shape: Shape) -> dict[str, float]:
-    with ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
-        peer, ours = pool.map(peak_megabytes, ("peer", "ours"), [shape] * 2)
+    """The median of three processes a side, since the allocator's holes differ from run to run."""
+    with ProcessPoolExecutor(
+        2, initializer=torch.set_num_threads, initargs=(1,), max_tasks_per_child=1
+    ) as pool:
+        peaks = list(pool.map(peak_megabytes, ("peer", "ours") * 3, [shape] * 6))
+    peer, ours = median(peaks[::2]), median(peaks[1::2])
     return {"peer MB": peer, "float32 MB": ours, "share": ours / peer}
 
 

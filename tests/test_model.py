@@ -60,7 +60,9 @@ def test_the_chunked_path_in_float32(method, monkeypatch, keep, grid, outputs):
     truths.assert_same_with_gradients(model(x), truths.fno(x, model), leaves, 2e-5)
 
 
-def test_the_chunked_path_has_second_derivatives(method, monkeypatch):
+@pytest.mark.parametrize("keep", [0, 2**30])
+def test_the_chunked_path_has_second_derivatives(method, monkeypatch, keep):
+    monkeypatch.setattr(cpu, "KEEP_BYTES", keep)
     monkeypatch.setattr(cpu, "CHUNK_BYTES", 2**8)
     torch.manual_seed(0)
     model = lively(ca.FNO(1, 1, 4, ca.ModeSet.box(3, 3), 3)).double()

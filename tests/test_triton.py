@@ -39,16 +39,17 @@ def test_results_and_gradients(monkeypatch, sizes, head):
     leaves = [x.requires_grad_() for i, x in enumerate(given) if x is not None and i not in (4, 5)]
     found, expected = (
         torch.cat([y.flatten().cpu() for y in results if y is not None])
-        for results in (block.Fused.apply(gpu, True, *given), block.definition(*given))
+        for results in (block.Fused.apply(gpu, None, *given), block.definition(*given))
     )
     truths.assert_same_with_gradients(found, expected, leaves, 2e-5)
 
 
 @pytest.mark.parametrize("grid", [(19,), (6, 9), (3, 4, 6)])
 def test_a_whole_network_on_irregular_sets(monkeypatch, grid):
-    def through_kernels(v, W, b, g=None, S=None, A=None, R=None):
+    def through_kernels(v, W, b, branch, S, A=None, R=None):
+        g = branch()
         assert gpu.suits(v, W, b, g, S, A, R)
-        return block.Fused.apply(gpu, True, v, W, b, g, S, A, R)
+        return block.Fused.apply(gpu, None, v, W, b, g, S, A, R)
 
     monkeypatch.setattr(fno, "block", through_kernels)
     torch.manual_seed(0)

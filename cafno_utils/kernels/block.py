@@ -10,6 +10,7 @@ fast memory, and `block` chooses among the three.
 """
 
 import os
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -41,15 +42,20 @@ class Fused(torch.autograd.Function):
     """`definition` by a module's own `forward` and `backward`."""
 
     @staticmethod
-    def forward(ctx: Any, path: ModuleType, training: bool, *operands: Any) -> tuple[Tensor, Maybe]:
-        y, h, *kept = path.forward(*operands, training)
-        ctx.path = path
-        ctx.save_for_backward(*operands, *kept)
+    def forward(
+        ctx: Any, path: ModuleType, remake: Callable[[], Tensor] | None, *operands: Any
+    ) -> tuple[Tensor, Maybe]:
+        """With `remake`, which gives g again, nothing is stored that can be recomputed."""
+        y, h, *kept = path.forward(*operands, keep=remake is None)
+        ctx.path, ctx.remake = path, remake
+        ctx.save_for_backward(*operands[:3], None if remake else operands[3], *operands[4:], *kept)
         return y, h
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor, dh: Maybe) -> tuple[Maybe, ...]:  # type: ignore[override]
-        saved, needs = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        saved, needs = list(ctx.saved_tensors), ctx.needs_input_grad[2:]
+        if ctx.remake:
+            saved[3] = ctx.remake()
         if torch.is_grad_enabled():  # second derivatives need a gradient that has its own graph
             # Views, so that a path from one operand to another is not counted here as well.
             operands = [None if x is None else x.view_as(x) for x in saved[:7]]
@@ -72,19 +78,20 @@ def block(
     v: Tensor,
     W: Tensor,
     b: Tensor,
-    g: Maybe = None,
+    branch: Callable[[], Any] = lambda: None,
     S: Maybe = None,
     A: Maybe = None,
     R: Maybe = None,
 ) -> tuple[Tensor, Maybe]:
-    """`definition`, by the fastest path that suits the operands."""
-    operands = (v, W, b, g, S, A, R)
+    """`definition` with g = branch(), by the fastest path that suits the operands."""
+    operands = (v, W, b, branch(), S, A, R)
     if not traced():
         if v.is_cpu and cpu.suits(v, W):
-            return Fused.apply(cpu, torch.is_grad_enabled(), *operands)
+            lean = cpu.is_large(v, W) or not torch.is_grad_enabled()
+            return Fused.apply(cpu, branch if lean else None, *operands)
         if v.is_cuda and cuda_option("triton"):
             from cafno_utils.kernels import gpu
 
             if gpu.suits(*operands):
-                return Fused.apply(gpu, torch.is_grad_enabled(), *operands)
+                return Fused.apply(gpu, None, *operands)
     return definition(*operands)

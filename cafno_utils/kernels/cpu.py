@@ -10,8 +10,8 @@ from torch.nn.grad import conv2d_weight
 
 Maybe = Tensor | None
 CHUNK_BYTES = 2**22
-# Above this size the backward pass recomputes z = v W + b + S g. That costs a tenth of the step,
-# and a layer then stores one field instead of two, the head none instead of four.
+# Above this size the backward pass recomputes g and z = v W + b + S g. That costs a tenth of the
+# step, and a layer then stores one field instead of two, the head none instead of four.
 KEEP_BYTES = 2**24
 
 
@@ -24,9 +24,14 @@ def suits(v: Tensor, W: Tensor) -> bool:
     return len(v) * _line_bytes(v, W) > CHUNK_BYTES
 
 
+def is_large(v: Tensor, W: Tensor) -> bool:
+    return len(v) * _line_bytes(v, W) > KEEP_BYTES
+
+
 def _chunks(v: Tensor, W: Tensor) -> list[slice]:
     threads = torch.get_num_threads()  # a batched product gives each thread whole lines
-    size = threads * max(1, CHUNK_BYTES // _line_bytes(v, W) // threads)
+    chunk = CHUNK_BYTES // (1 + is_large(v, W))  # where memory counts, smaller temporaries too
+    size = threads * max(1, chunk // _line_bytes(v, W) // threads)
     return [slice(start, start + size) for start in range(0, len(v), size)]
 
 
@@ -67,7 +72,7 @@ def _preactivation(v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, i: slice
 
 
 def forward(
-    v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe, training: bool
+    v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe, keep: bool
 ) -> tuple[Maybe, ...]:
     """The two results, then any chunks of z that are kept for `backward`."""
     y = _empty(v, *v.shape[:2], (W if R is None else R).shape[1])
@@ -75,7 +80,7 @@ def forward(
     kept = []
     for i in _chunks(v, W):
         z = _preactivation(v, W, b, g, S, i)
-        if training and len(v) * _line_bytes(v, W) <= KEEP_BYTES:
+        if keep:
             kept.append(z)
         if R is not None:
             torch.matmul(F.gelu(z), R, out=y[i])

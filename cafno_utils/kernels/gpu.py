@@ -183,7 +183,7 @@ def suits(v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Mayb
 
 
 def forward(
-    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe, training: bool
+    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe, keep: bool
 ) -> tuple[Tensor, Maybe]:
     y, h = block_op(v, W, b, g, S, *_edge(A, R))
     return y, h if R is None else None

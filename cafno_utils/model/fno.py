@@ -1,6 +1,7 @@
 """The Fourier neural operator, for any sets of modes in 1D, 2D and 3D."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -97,13 +98,13 @@ class FNO(nn.Module):
                 M, W = along(P, M.flatten(0, 1)).unflatten(0, (-1, 2)), P @ W
             c = t.mix(t.analyse(h), M)
             if depth + 1 < len(transforms):
-                v, lines = block(v, W, b, t.synthesise(c), t.S, transforms[depth + 1].A)
+                v, lines = block(v, W, b, partial(t.synthesise, c), t.S, transforms[depth + 1].A)
                 h = v if lines is None else lines
         (H, a), (R, r) = affine(self.head), affine(self.readout)
         # No activation parts the last layer from the head, so they can be one map. That saves a
         # product on the grid, but synthesises twice the channels.
         if t.flops <= 3 * self.width:
-            y, _ = block(v, W @ H, b @ H + a, t.synthesise(c @ H), t.S, R=R)
+            y, _ = block(v, W @ H, b @ H + a, partial(t.synthesise, c @ H), t.S, R=R)
         else:
             y, _ = block(F.linear(v, W.T, b) + along(t.S, t.synthesise(c)), H, a, R=R)
         return y + r

@@ -31,6 +31,7 @@ _HOMES = {
     "Run": "training.fit",
     "fit": "training.fit",
     "fit_many": "training.fit",
+    "Preconditioned": "training.precondition",
     "load_model": "training.files",
     "save_model": "training.files",
 }

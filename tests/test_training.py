@@ -57,11 +57,9 @@ def test_the_ridge_branch_carries_a_mean_field_to_finer_grids():
 
 
 def test_the_default_beats_each_of_its_parts_on_a_nonlinear_problem():
-    train, val = splits(n=300)
-    auto, static, ridge = (
-        error(fit(train, val, scheme, epochs=12, width=16), val)
-        for scheme in ("auto", "static", "ridge")
-    )
+    train, val = splits(n=300, grid=(64,))
+    runs = (fit(train, val, s, epochs=25, width=16, layers=4) for s in ("auto", "static", "ridge"))
+    auto, static, ridge = (error(run, val) for run in runs)
     assert auto < static < ridge / 4
 
 
@@ -116,7 +114,7 @@ def test_extensions_learn_and_survive_saving(tmp_path, grid, scheme, as_written)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e3])
-@pytest.mark.parametrize("scheme", ["static", EXTENSIONS])
+@pytest.mark.parametrize("scheme", ["static", "auto", EXTENSIONS])
 def test_rescaling_the_data_changes_nothing(scheme, scale):
     train, val = splits()
     scaled = [ca.Pairs(scale * d.inputs, scale * d.targets) for d in (train, val)]
@@ -164,6 +162,48 @@ def test_decay_starts_only_when_the_model_memorises():
         assert [group["weight_decay"] for group in t.optimiser.param_groups] == [decay, 0]
 
 
+def test_the_preconditioner_diagonalises_each_modes_hessian():
+    torch.manual_seed(0)
+    model, x = ca.FNO(3, 1, 4, ca.ModeSet.box(3), 2), white(30, 3, (8,)).float()
+    optimiser = ca.Preconditioned(model, lr=1e-3)
+    model(x).square().mean().backward()
+    optimiser.step()
+    optimiser.refresh(x)
+    layer, v = model.spectral[1], list(model.features(x))[1].detach()
+
+    def loss(weight):
+        return torch.func.functional_call(layer, {"weight": weight}, v).square().mean()
+
+    H = torch.autograd.functional.hessian(loss, layer.weight)[2, :, :, 0, 2, :, :, 0].reshape(8, 8)
+    Q = optimiser.state[layer.weight]["Q"][2]
+    turned = Q.T @ H @ Q
+    assert (
+        (turned - turned.diag().diag()).abs().max() < 1e-5 * H.max() < (H - H.diag().diag()).max()
+    )
+
+
+def test_a_preconditioned_step_is_adams_in_the_turned_basis():
+    torch.manual_seed(0)
+    model, x = ca.FNO(3, 1, 4, ca.ModeSet.box(3), 2), white(30, 3, (8,)).float()
+    optimiser = ca.Preconditioned(model, lr=0.01, betas=(0.0, 0.0), weight_decay=0.5)
+    weight = model.pointwise[1].weight
+    for _ in range(2):
+        optimiser.zero_grad()
+        model(x).square().mean().backward()
+        optimiser.refresh(x)
+        before, gradient = weight.detach().clone(), weight.grad.clone()
+        optimiser.step()
+    Q = optimiser.state[weight]["Q"][0]  # without momentum, Adam steps by the gradient's sign
+    assert_close(weight, 0.995 * before - 0.01 * (gradient @ Q).sign() @ Q.T, atol=1e-4, rtol=0)
+
+
+def test_preconditioning_fits_the_training_set_closer():
+    train, val = splits(n=300, grid=(64,))
+    size = {"epochs": 30, "width": 16, "layers": 4}
+    auto, plain = (fit(train, val, scheme, **size) for scheme in ("auto", "learned_lambda"))
+    assert error(auto, train) < 0.9 * error(plain, train)
+
+
 def overfitted(lopsided):
     """Few samples of a nonlinear map that has every symmetry of the square, or none."""
     data = ca.generate("heat", 100, (8, 8), alpha=3, T=1)
@@ -171,9 +211,11 @@ def overfitted(lopsided):
     return ca.Pairs(data.inputs, u.square()).split(0.4, 0.6)
 
 
-def test_auto_uses_a_true_symmetry_and_gains_by_it():
+def test_auto_uses_a_true_symmetry_and_gains_by_it(monkeypatch):
     train, val = overfitted(False)
-    auto, plain = (fit(train, val, s, epochs=30, batch_size=4) for s in ("auto", "learned_lambda"))
+    auto = fit(train, val, epochs=30, batch_size=4, width=16)
+    monkeypatch.setattr(symmetry, "LEAST_GAP", 2)
+    plain = fit(train, val, epochs=30, batch_size=4, width=16)
     assert auto.symmetries and not any("negated" in name for name in auto.symmetries)
     assert error(auto, val) < error(plain, val)
 
@@ -267,7 +309,7 @@ def test_a_replayed_step_sees_each_batch(monkeypatch):
     assert [replayed([i]) for i in batches] == [i.sum() for i in batches] and len(captures) == 2
 
 
-@pytest.mark.parametrize("scheme", ["auto", EXTENSIONS])
+@pytest.mark.parametrize("scheme", ["auto", EXTENSIONS, ["auto", "dynamic"]])
 def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
     data, path, record = splits(), tmp_path / "state", Trainer.record
     monkeypatch.setattr(symmetry, "LEAST_GAP", -1)  # so that there is a symmetry to resume with
@@ -286,7 +328,7 @@ def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
         fit(*data, scheme, epochs=9, checkpoint=path)
     first = torch.load(path)["history"][0]["seconds"]
     resumed = fit(*data, scheme, epochs=8, checkpoint=path)
-    assert bool(resumed.symmetries) == (scheme == "auto")
+    assert bool(resumed.symmetries) == ("auto" in scheme)
     assert resumed.history.seconds[0] == first and resumed.sets == whole.sets
     assert torch.equal(resumed.model(data[1].inputs), whole.model(data[1].inputs))
 
@@ -322,12 +364,13 @@ def test_a_model_predicts_the_same_in_a_new_process(tmp_path):
     model = fit(train, val).model
     ca.save_model(model, tmp_path / "m.safetensors")
     save_file({"x": val.inputs, "y": model(val.inputs)}, tmp_path / "io")
-    code = (
-        "import sys, torch, safetensors.torch as st, cafno_utils as ca; io = st.load_file('io');"
-        "torch.set_num_threads(1); assert torch.equal(ca.load_model('m.safetensors')(io['x']), io['y']);"
-        "ca.fit; import cafno_utils.study.runner;"
-        "assert not {'IPython', 'jupytext', 'dask', 'cafno_utils.kernels.gpu'} & set(sys.modules)"
-    )
+    code = """
+import sys, torch, safetensors.torch, cafno_utils as ca, cafno_utils.study.runner
+torch.set_num_threads(1)
+io = safetensors.torch.load_file("io")
+assert torch.equal(ca.load_model("m.safetensors")(io["x"]), io["y"])
+assert not {"IPython", "jupytext", "dask", "cafno_utils.kernels.gpu"} & set(sys.modules)
+"""
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 

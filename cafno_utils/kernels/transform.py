@@ -199,7 +199,7 @@ _cached = lru_cache(maxsize=128)(_build)
 
 
 class _Pinned:
-    """Transforms as attributes: torch.compile cannot trace the making of one, but can look it up."""
+    """Transforms as attributes: torch.compile can look one up, but cannot trace its making."""
 
 
 def _pin(*where: Any) -> str:

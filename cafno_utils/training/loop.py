@@ -89,8 +89,9 @@ def _epoch(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> None:
     total = torch.zeros(len(team), device=team[0].x.device)
     with tf32(config.precision == "tf32"), torch.enable_grad():
         for i, samples in enumerate(batches):
-            for trainer in team:
+            for trainer, batch in zip(team, samples, strict=True):
                 trainer.set_rate((epoch + (i + 0.5) / len(batches)) / config.epochs)
+                trainer.precondition(epoch * len(batches) + i, batch)
             total += advance(samples) * len(samples[0])
     losses = (total / len(team[0].x)).tolist()  # the epoch's only wait for the device
     seconds = (time.perf_counter() - started) / len(team)

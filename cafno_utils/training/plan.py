@@ -18,7 +18,7 @@ from cafno_utils.training.config import Config
 
 STANDARD_MODES = 12
 PADDING = 0.125
-MAX_PARAMETERS = 2**29  # 2 GB; training holds five copies
+MAX_PARAMETERS = 2**28  # 1 GB; training holds up to ten copies
 MAX_BATCH_VALUES = 2**28  # in one hidden field of one batch: 1 GB, and a step holds about eight
 
 

@@ -16,10 +16,12 @@ from cafno_utils.model.operator import Operator, predict
 from cafno_utils.modes import ModeSet
 from cafno_utils.training.files import pack, unpack
 from cafno_utils.training.plan import Plan, moments
+from cafno_utils.training.precondition import Preconditioned
 
 WARMUP = 0.05  # of the steps, under the cosine schedule
 MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
 SMALL_ERROR = 0.15  # as a share of the error before training
+REFRESH = 40  # steps between refreshes of the preconditioner
 HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
 
 
@@ -68,7 +70,8 @@ class Trainer:
         self._weigh()
         cuda, spectral = self.x.is_cuda, list(self.network.spectral.parameters())
         others = (p for p in self.network.parameters() if all(p is not q for q in spectral))
-        self.optimiser = torch.optim.AdamW(
+        self.optimiser = Preconditioned(
+            self.network,
             [{"params": spectral}, {"params": list(others)}],
             # On a GPU the rate is a tensor, so that a replayed CUDA graph sees it change.
             lr=torch.tensor(self.config.lr, device=self.x.device) if cuda else self.config.lr,
@@ -121,6 +124,10 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
+    def precondition(self, step: int, samples: Tensor) -> None:
+        if step % REFRESH == 1 and "auto" in self.config.steps():
+            self.optimiser.refresh(self.x[samples])
+
     def gap(self) -> float:
         """The share of the validation error that the training samples do not show."""
         if not self.history or not self.history[-1]["val_error"]:
@@ -164,7 +171,7 @@ class Trainer:
         parameters = self.optimiser.param_groups[0]["params"]
         for conv, modes in zip(self.network.convs, sets, strict=True):
             old, state = conv.weight, self.optimiser.state.pop(conv.weight, {})
-            for moment in {"exp_avg", "exp_avg_sq"} & state.keys():
+            for moment in state.keys() - {"step"}:
                 state[moment] = conv.modes.carry(state[moment], modes)
             conv.set_modes(modes)
             parameters[[p is old for p in parameters].index(True)] = conv.weight

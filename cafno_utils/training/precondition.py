@@ -1,0 +1,77 @@
+"""Adam in the eigenvectors of the write-up's Hessian H_k = X_kᴴ X_k, taken from a layer's features.
+
+Adam scales each coordinate on its own, which evens out the curvature only if the Hessian is
+diagonal. In this basis each layer's own regression is. Unlike λ, that changes the path and not the
+minimiser. It is a one-sided form of the SOAP optimiser.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cafno_utils.model.fno import FNO
+from cafno_utils.spectral.analysis import coefficients
+
+MEMORY = 0.6  # the share of H that one refresh keeps
+
+
+def _by_input(weight: Tensor) -> Tensor:
+    """A view of a linear or spectral weight as real matrices (blocks, inputs, outputs)."""
+    return weight.T[None] if weight.ndim == 2 else weight.flatten(1, 2)
+
+
+class Preconditioned(torch.optim.AdamW):
+    """AdamW for an FNO, without decay unless asked. Call `refresh` with a batch of inputs every
+    few dozen steps. `params` are the model's unless given, for instance as groups."""
+
+    def __init__(self, model: FNO, params: Any = None, **options: Any) -> None:
+        options.setdefault("weight_decay", 0)
+        super().__init__(params or model.parameters(), **options)
+        self.model = model
+
+    @torch.no_grad()
+    def refresh(self, x: Tensor) -> None:
+        """Update the running mean of each H with the features of `x`, and turn to its basis."""
+        linears = [*self.model.pointwise, self.model.head]
+        for depth, v in enumerate(self.model.features(x)):
+            rows = v.movedim(1, -1).reshape(1, -1, v.shape[1])
+            self._turn(linears[depth].weight, rows)
+            if depth < len(self.model.convs):
+                conv = self.model.convs[depth]
+                self._turn(conv.weight, coefficients(v, conv.modes).conj().to(torch.complex64))
+        self._turn(self.model.readout.weight, nn.functional.gelu(self.model.head(rows)))
+
+    def _turn(self, weight: Any, X: Tensor) -> None:
+        state, H = self.state[weight], X.mH @ X / X.shape[1]
+        if not state:
+            return  # Adam has yet to take a step, and makes its state only where there is none
+        # Real and imaginary parts, since loading a state casts it to the weight's dtype.
+        H = torch.view_as_real(H) if H.is_complex() else H
+        state["H"] = H = H.lerp(state["H"], MEMORY) if "H" in state else H
+        H = torch.view_as_complex(H.double()) if X.is_complex() else H.double()
+        Q = torch.linalg.eigh(H).eigenvectors
+        if Q.is_complex():
+            Q = torch.cat([torch.cat([Q.real, -Q.imag], 2), torch.cat([Q.imag, Q.real], 2)], 1)
+        Q = Q.to(weight.dtype)
+        T = Q.mT @ state["Q"] if "Q" in state else Q.mT
+        for name, change in (("exp_avg", T), ("exp_avg_sq", T.square())):
+            moment = _by_input(state[name])
+            moment.copy_(change @ moment)
+        state.setdefault("Q", Q).copy_(Q)  # in place: a CUDA graph holds its address
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        """One step. The gradients are left in the turned basis."""
+        turned = []
+        for group in self.param_groups:
+            for p in group["params"]:
+                if p.grad is not None and "Q" in self.state[p]:
+                    Q, gradient = self.state[p]["Q"], _by_input(p.grad)
+                    gradient.copy_(Q.mT @ gradient)
+                    # Adam moves a zero in the weight's place, which leaves its step in the basis.
+                    turned.append((p, Q, p * (1 - group["lr"] * group["weight_decay"])))
+                    p.zero_()
+        super().step()
+        for p, Q, before in turned:
+            _by_input(p).copy_(torch.baddbmm(_by_input(before), Q, _by_input(p)))

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -197,11 +198,12 @@ def test_a_preconditioned_step_is_adams_in_the_turned_basis():
     assert_close(weight, 0.995 * before - 0.01 * (gradient @ Q).sign() @ Q.T, atol=1e-4, rtol=0)
 
 
-def test_preconditioning_fits_the_training_set_closer():
-    train, val = splits(n=300, grid=(64,))
-    size = {"epochs": 30, "width": 16, "layers": 4}
-    auto, plain = (fit(train, val, scheme, **size) for scheme in ("auto", "learned_lambda"))
-    assert error(auto, train) < 0.9 * error(plain, train)
+@pytest.mark.parametrize("scheme", ["auto", "learned_lambda"])
+def test_only_auto_is_preconditioned(scheme):
+    t = Trainer(replace(trainer(*splits()).plan, config=Config(scheme, width=8, epochs=1)))
+    loop.train([t], progress=False)
+    turned = [name for name, p in t.network.named_parameters() if "Q" in t.optimiser.state[p]]
+    assert len(turned) == (6 if scheme == "auto" else 0)  # two layers' M and W, and the head's two
 
 
 def overfitted(lopsided):

@@ -15,6 +15,7 @@ from cafno_utils.data.generate import describe, generate
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import predict
+from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import analyze
 from cafno_utils.spectral.geometry import best_box
 from cafno_utils.training.config import Config
@@ -32,7 +33,7 @@ def configure(
     """All that decides a trial's result, with every default spelt out.
 
     `options` go to `fit`. Under `box_like` they may hold another arm's options: the trial then
-    trains the best box that has as many modes as that arm chooses. Under `finer` they may ask for
+    trains the best box that has as many modes as that arm chooses, k = 0 aside. Under `finer` they may ask for
     the error on a grid that many times finer.
     """
     extras = {name: value for name, value in options.items() if name in ("box_like", "finer")}
@@ -82,7 +83,9 @@ def _measure(config: Record) -> Record:
     if "box_like" in config:
         other = Plan(Config(**options | config["box_like"]), train, val)
         other.choose(other.config.steps()[0])
-        options["modes"] = best_box(analyze(train), len(other.sets[0]))
+        # Every box holds k = 0, which must not cost it a mode where the targets have no mean.
+        count = len(other.sets[0] | ModeSet([[0] * len(train.grid)]))
+        options["modes"] = best_box(analyze(train), count)
     run = fit(train, val, progress=False, **options)
     seconds = time.perf_counter() - started
 

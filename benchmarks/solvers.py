@@ -5,7 +5,6 @@ Run it on an idle Linux or macOS machine: python benchmarks/solvers.py
 
 import json
 import os
-import platform
 import resource
 import statistics
 import sys
@@ -23,6 +22,7 @@ from cafno_utils.data.fields import Draws
 from cafno_utils.data.generate import generate
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pdes.darcy import Darcy
+from cafno_utils.study.trial import machine
 
 N, REPEATS = 1200, 3
 OUT = Path(__file__).parents[1] / "results" / "benchmarks" / "solvers.json"
@@ -99,13 +99,6 @@ def memory(problem, grid, n):
     return {"problem": problem, "n": n, "result_mib": result, "beyond_mib": peak - result}
 
 
-def processor():
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.split(":")[1].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor())
-
-
 def main():
     threads = torch.get_num_threads()
     slow = [("burgers", (8192,)), ("darcy", (85, 85)), ("navier_stokes", (64, 64))]
@@ -119,7 +112,7 @@ def main():
     }
     for name, rows in tables.items():
         print(name, pd.DataFrame(rows).to_string(index=False, float_format="%.3g"), "", sep="\n")
-    hardware = {"cpu": processor(), "cores": os.cpu_count(), "threads": threads}
+    hardware = {"cpu": machine()["hardware"], "cores": os.cpu_count(), "threads": threads}
     report = {"hardware": hardware, "torch": torch.__version__, "n": N, "repeats": REPEATS}
     OUT.parent.mkdir(parents=True, exist_ok=True)
     OUT.write_text(json.dumps(report | tables, indent=1) + "\n")

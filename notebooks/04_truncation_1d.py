@@ -101,7 +101,7 @@ lesson.table(pd.Series(floors).unstack())
 # |---|---|
 # | `standard` | the baseline: 12 modes |
 # | `condition_aware` | the rule as written |
-# | `box of equal size` | as many low modes as that rule keeps, and $k = 0$: *which* or *how many*? |
+# | `box of equal size` | as many low modes as that rule keeps, and $k = 0$: which, or how many? |
 # | `static` | the recommended selection |
 # | `ridge` | notebook 03's closed-form fit, with no network at all |
 #

@@ -111,16 +111,17 @@ right.legend()
 lesson.show(figure, "algorithm_1")
 
 # %% [markdown]
-# With small data the gradient is tiny and $\lambda$ never leaves 1. With large data an overshoot
-# throws it far below the optimum, where it stays. That second run is the write-up's proof at work:
-# it shows that the gradient vanishes when $\lambda \ll \sigma^2$. So the iteration *stops* there,
-# but nothing says that it stops at the best $\lambda$.
+# At $c = 1/64$ the gradient is tiny and $\lambda$ never leaves 1. At $c = 8$ an overshoot throws it
+# far below the optimum, where it stays. That is the write-up's proof at work: it shows that the
+# gradient vanishes when $\lambda \ll \sigma^2$. So the iteration *stops* there, but nothing says
+# that it stops at the best $\lambda$. On the right it stays in the worse of two valleys, because
+# that is where it started.
 #
 # The **recommended** search has no units and no starting point. It writes
 # $\lambda = t\,\sigma_{\max}^2$, tries $t = 10^{-12}, \dots, 10^4$ and $\infty$, and then refines
-# the best by following the sign of Eq. 3. It can also do without a validation set: the error on a
-# sample left out of the fit is its residual divided by one minus its leverage, which the same SVD
-# gives.
+# the best by following the sign of Eq. 3. It can also do without a validation set. The error on
+# sample $s$, had it been left out of the fit, is its residual divided by $1 - h_s$. The *leverage*
+# $h_s = (X A^{-1} X^H)_{ss}$ is the weight of that sample's target in its own prediction.
 #
 # ## What λ learns
 

@@ -49,10 +49,10 @@ lesson = Lesson("07", profile)
 #
 # Features need a trained network, so the write-up's **Algorithm 2** has three steps: train briefly
 # with the global set (the *bootstrap*, here 15% of the epochs); choose $\mathcal S^\ell$ for each
-# layer by the energy criterion; and train again from scratch. Here is one mode of the second layer.
+# layer by notebook 04's rule; and train again from scratch. Here is one mode of the second layer.
 
 # %%
-samples, epochs, width, seeds = lesson.pick((100, 3, 8, 2), (400, 8, 16, 5), (1000, 8, 32, 20))
+samples, epochs, width, seeds = lesson.pick((100, 3, 8, 2), (400, 8, 16, 5), (400, 8, 16, 20))
 
 
 def bootstrap(problem, seed=0, **options):
@@ -108,6 +108,9 @@ lesson.say(f"The mode $k = 0$ holds {min(at_zero):.0%} to {max(at_zero):.0%} of 
 # keep it, but the targets may need a mode that is weak in the features.
 #
 # ## The sets by depth
+#
+# To see what the features themselves prefer, the lower row lets the bootstrap have *every* mode,
+# and adds no global set.
 
 
 # %%
@@ -151,7 +154,7 @@ columns = ["problem", "rule", "mean size by layer", "sets within the one before"
 lesson.table(pd.DataFrame(rows, columns=columns), index=False)
 
 # %% [markdown]
-# At the `laptop` size the hint is borne out: for heat the sets shrink with depth and
+# The hint is borne out: for heat the sets shrink with depth and
 # nearly always nest, while for the wave they stay large and mostly do not. The lone mode at
 # $k = 64$ in a first layer's written set is the round-off $\kappa$ at work, as the inputs have
 # nothing there.

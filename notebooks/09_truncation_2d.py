@@ -80,7 +80,7 @@ shapes = {}
 for ax, (name, (options, eta)) in zip(axes.flat, cases.items(), strict=True):
     spectrum = ca.analyze(ca.generate(n=samples, grid=(n, n), **options))
     modes = ca.select(spectrum, "energy", eta=eta)
-    sets = {"box of equal size": best_box(spectrum, len(modes)), "condition_aware": modes}
+    sets = {"box of equal size": best_box(spectrum, len(modes)), "condition_aware (Eq. 5)": modes}
     picture = plots.draw_modes(ax, spectrum, sets, reach=min(20, n // 2))
     ax.set_title(f"{name}, η = {eta}")
     shapes[name] = spectrum, modes, eta
@@ -119,8 +119,8 @@ assert waste["diffusion along $x_1$"] < 1.25 < 1.5 < waste["diffusion at 45°"]
 # - **Anisotropy gives an ellipse**, which is *short* along the direction of strong diffusion.
 #   Stretched inputs do the same under isotropic heat, so the shape alone does not reveal the
 #   physics.
-# - **Darcy gives a cross** with a thick middle, although its equation is isotropic. Its walls make a
-#   kink when the square is wrapped into a torus, and that spreads energy along the two axes.
+# - **Darcy gives a cross** with a thick middle, although its equation is isotropic. Its walls make
+#   a kink when the square is wrapped into a torus, and that spreads energy along the two axes.
 # - **A rectangle does well** unless the ellipse lies obliquely or the set is hollow.
 #
 # ## Trained models
@@ -159,7 +159,7 @@ for label, table in trials.items():
 # ## What the precomputation costs
 #
 # The write-up counts $4 \times 10^6$ operations for 1,000 samples at $64^2$. The FFTs that come
-# first take some 25 times as many, but either is nothing beside training. These are the committed
+# first take some 60 times as many, but either is nothing beside training. These are the committed
 # timings of `benchmarks/analysis.py`.
 
 # %%

@@ -71,9 +71,9 @@ assert_close(kept, identity(v.mT).mT)
 
 # %% [markdown]
 # This costs $4K$ floating-point operations (flops) for each value of the field. The FFT costs about
-# $2.5 \log_2 n$, which is fewer as soon as $K > 4$. But the FFT's flops are slow ones: it needs the
-# grid's axis last, so the field is copied there and back, and it writes a whole spectrum of which
-# nearly all is thrown away.
+# $2.5 \log_2 n$, which is fewer beyond a handful of modes. But the FFT's flops are slow ones: it
+# needs the grid's axis last, so the field is copied there and back, and it writes a whole spectrum
+# of which nearly all is thrown away.
 #
 # In 2D and 3D we contract one axis at a time, with rows only for the wavenumbers that the set uses
 # on that axis. The first product shrinks the field, so the others are cheap.
@@ -118,7 +118,7 @@ lesson.say(
 
 # %% [markdown]
 # The FFT's time hardly depends on $K$, while that of the products grows in step with it. On the
-# right, grids of every size cross the dotted line at a few hundred flops per value, so one count
+# right, grids of every size reach the dotted line at a few hundred flops per value, so one count
 # decides. An awkward size such as 85 slows only the FFT.
 #
 # ## Two products that need not be done
@@ -197,7 +197,7 @@ assert matrix_flops(ca.ModeSet.box(K, K).numpy(), (n, n)) == 4 * K + 4 * (2 * K 
 # diagonal $(k, k)$. Which is cheaper to transform?
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-# The line, by far: what counts is the number of distinct wavenumbers on each axis.
+# The line, by far: what counts is the number of distinct wavenumbers on the last axis.
 line, diagonal = (ca.ModeSet([(k, slope * k) for k in range(16)]).numpy() for slope in (0, 1))
 assert matrix_flops(line, (n, n)) < matrix_flops(diagonal, (n, n)) / 10
 

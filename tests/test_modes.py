@@ -58,6 +58,16 @@ def test_splits_are_disjoint_complete_and_seeded():
     assert parts[1] != data.split(0.8, 0.1, 0.1, seed=2)[1].inputs.flatten().tolist()
 
 
+@pytest.mark.parametrize("index", [2, np.int64(2), torch.tensor(2)])
+def test_one_sample_keeps_its_axes(index):
+    assert ca.generate("heat", 3, (8, 8))[index].inputs.shape == (1, 1, 8, 8)
+
+
+def test_square_fields_without_a_channel_axis_are_pointed_out():
+    with pytest.warns(UserWarning, match="add the channel axis"):
+        ca.Pairs(np.ones((3, 16, 16)), np.ones((3, 16, 16)))
+
+
 def test_a_group_is_never_split():
     data = ca.Pairs(torch.rand(40, 1, 4), torch.rand(40, 1, 4), torch.arange(40) % 10)
     train, val = data.split(0.7, 0.3)

@@ -81,6 +81,7 @@ def test_one_channel_has_kappa_one_and_empty_modes_get_no_weight():
     assert (spectrum.kappa == 1).all() and (ca.analyze(data, False).kappa == 1).all()
     assert spectrum.rank.nonzero().flatten().tolist() == list(range(3, 10))
     assert not ca.ridge(spectrum)[10:].any()
+    assert torch.equal(ca.analyze(ca.Pairs(data.inputs + 300, data.targets)).rank, spectrum.rank)
 
 
 def test_a_mean_field_and_coordinate_channels_do_not_count():
@@ -178,6 +179,8 @@ def test_edges_are_found_axis_by_axis():
     assert (edge_jump(data) > JUMP).tolist() == [False, False]
     assert (edge_jump(cropped) > JUMP).tolist() == [False, True]
     assert not has_mean_field(ca.analyze(data))
+    ramp = torch.linspace(0, 1, 32).expand_as(data.inputs)
+    assert not (edge_jump(ca.Pairs(torch.cat([data.inputs, ramp], 1), data.targets)) > JUMP).any()
 
 
 def test_the_best_box_follows_the_energy():

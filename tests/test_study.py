@@ -105,6 +105,8 @@ def test_a_smaller_run_never_replaces_a_published_table(ran, monkeypatch, tmp_pa
     assert run("--profile", "laptop") == run("--profile", "paper", "--seeds", "1") == 0
     monkeypatch.setitem(STUDIES, "tiny", dataclasses.replace(TINY, shared={"lr": 0.1}))
     assert run("--profile", "paper") == 1
+    monkeypatch.setattr(runner, "run_trial", lambda config: {"failure": "out of memory"})
+    assert run("--profile", "paper", "--seeds", "3", "--fresh") == 1
     assert path.read_bytes() == published and len(read_rows(path)) == 6
 
 

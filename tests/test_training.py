@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -228,6 +229,59 @@ def test_auto_finds_no_symmetry_where_there_is_none():
     assert last.train_error < 0.8 * last.val_error < 0.25 and not run.symmetries
 
 
+def test_a_symmetry_must_hold_for_the_smallest_channel_too(monkeypatch):
+    def operator(v):
+        return torch.cat([1000 * v, v.roll(5, -1)], 1)
+
+    v = white(60, 1, (16,))
+    t = trainer(*ca.Pairs(v, operator(v)).split(0.5, 0.5))
+    t.history = [{"train_error": 0.01, "val_error": 0.05}]
+    monkeypatch.setattr(symmetry, "predict", lambda model, v: 1.05 * operator(v))
+    symmetry.find_symmetries(t)
+    assert t.symmetries == []
+
+
+def test_each_channel_is_learned_whatever_its_offset_and_units():
+    data = ca.generate("heat", 80, (32,))
+
+    def second_channels_error(offset, unit):
+        second = unit * (data.targets.double() ** 2 + offset)
+        train, val = ca.Pairs(data.inputs, torch.cat([data.targets, second], 1)).split(0.8, 0.2)
+        miss = ca.predict(fit(train, val, batch_size=4).model, val.inputs) - val.targets
+        return float(miss[:, 1].std() / second.std())
+
+    plain = second_channels_error(0, 1)
+    assert second_channels_error(300, 1) < 1.5 * plain
+    assert second_channels_error(0, 1e-4) == pytest.approx(plain, rel=0.02)
+
+
+def test_numpy_options_train_save_and_resume(tmp_path):
+    whole = {"width": 4, "seed": 1, "batch_size": 8, "modes": 4, "epochs": 1}
+    options = {name: np.int64(value) for name, value in whole.items()}
+    options |= {"lr": np.float64(0.01), "padding": np.float32(0.1), "coordinates": np.True_}
+    for _ in range(2):
+        with torch.inference_mode():
+            model = fit(*splits(), checkpoint=tmp_path / "state", **options).model
+    ca.save_model(model, tmp_path / "m")
+    assert ca.load_model(tmp_path / "m").network.padding == (3 / 32,)
+
+
+def test_a_fitted_model_trains_on_and_its_new_modes_learn_at_once():
+    train, val = splits()
+    model = fit(train, val, modes=4).model
+    optimiser = ca.Preconditioned(model, lr=1e-3)
+
+    def closure():
+        optimiser.zero_grad()
+        ca.relative_l2(model(train.inputs), train.targets).backward()
+
+    optimiser.step(closure)
+    optimiser.refresh(train.inputs)
+    optimiser.set_modes(conv := model.network.spectral[0], ca.ModeSet.box(6))
+    optimiser.step(closure)
+    assert conv.weight[4:].any((1, 2, 3)).all()
+
+
 def test_the_written_lambda_decays_the_network():
     train, val = splits("heat")
     plain, decayed = (
@@ -351,6 +405,9 @@ def test_divergence_stops_and_keeps_the_best_model():
         ({"scheme": "best"}, "unknown scheme"),
         ({"scheme": ["standard", "static"]}, "can be added"),
         ({"epoch": 3}, "unknown option 'epoch'"),
+        ({"lr": "1e-3"}, "must be a number"),
+        ({"scheme": None}, "unknown scheme"),
+        ({"scheme": "ridge", "modes": 4}, "every mode"),
         ({"epochs": 0}, "at least 1"),
         ({"device": "cuda:99"}, "no device"),
         ({"width": 10**5}, "limit"),

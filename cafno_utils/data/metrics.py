@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,13 +14,23 @@ def sample_norms(target: Tensor) -> Tensor:
     return torch.where(norms > 0, norms, torch.where(typical > 0, typical, 1))
 
 
+def _floating(values: Any) -> Tensor:
+    values = values if isinstance(values, Tensor) else torch.from_numpy(np.array(values, float))
+    return values if values.is_floating_point() else values.float()
+
+
 def relative_l2(prediction: Any, target: Any) -> Tensor:
     """The mean over samples of ‖prediction - target‖ / ‖target‖, as a differentiable scalar."""
-    prediction, target = torch.as_tensor(prediction), torch.as_tensor(target)
+    prediction, target = _floating(prediction), _floating(target)
     if prediction.shape != target.shape or target.ndim < 2:
         raise ValueError(
             f"prediction {tuple(prediction.shape)} and target {tuple(target.shape)} "
             "must have one shape, (samples, channels, *grid)"
         )
+    target = target.to(prediction.device)
     error = torch.linalg.vector_norm((prediction - target).flatten(1), dim=1, dtype=torch.float64)
-    return (error / sample_norms(target)).mean().to(torch.result_type(prediction, 1.0))
+    return (
+        (error / sample_norms(target))
+        .mean()
+        .to(torch.promote_types(prediction.dtype, target.dtype))
+    )

@@ -1,6 +1,7 @@
 """Input and target fields that have been checked once, so that nothing downstream has to."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,6 +58,14 @@ class Pairs:
                 f"inputs and targets must share a grid, but as (samples, channels, *grid) their "
                 f"shapes are {tuple(self.inputs.shape)} and {tuple(self.targets.shape)}"
             )
+        if (
+            len(self.grid) == 1
+            and self.inputs.shape[1] == self.targets.shape[1] == self.grid[0] > 15
+        ):
+            advice = "if they are square 2D fields, add the channel axis with [:, None]"
+            warnings.warn(f"read as {self.grid[0]} channels in 1D: {advice}", stacklevel=2)
+        if groups is not None and not isinstance(groups, Tensor):
+            groups = np.unique(groups, return_inverse=True)[1]  # labels may be names
         self.groups = None if groups is None else torch.as_tensor(groups).cpu()
         if self.groups is not None and self.groups.shape != (len(self),):
             raise ValueError(f"groups must hold one label for each of the {len(self)} samples")
@@ -69,7 +78,9 @@ class Pairs:
         return len(self.inputs)
 
     def __getitem__(self, samples: Any) -> "Pairs":
-        index = [samples] if isinstance(samples, int) else samples
+        index = samples.cpu() if isinstance(samples, Tensor) else samples
+        if isinstance(index, int) or getattr(index, "ndim", None) == 0:
+            index = [int(index)]
         groups = None if self.groups is None else self.groups[index]
         return Pairs(self.inputs[index], self.targets[index], groups)
 
@@ -93,7 +104,7 @@ class Pairs:
         sizes = [max(1, round(f * len(names))) for f in fractions]
         while excess := sum(sizes) - len(names):
             sizes[sizes.index(max(sizes))] -= 1 if excess > 0 else -1
-        order = torch.randperm(len(names), generator=torch.Generator().manual_seed(seed))
+        order = torch.randperm(len(names), generator=torch.Generator().manual_seed(int(seed)))
         return tuple(self[torch.isin(group, part)] for part in order.split(sizes))
 
     def __repr__(self) -> str:

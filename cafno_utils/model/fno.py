@@ -18,6 +18,7 @@ from cafno_utils.model.spectral_conv import (
     working_dtype,
 )
 from cafno_utils.modes import Grid, ModeSet
+from cafno_utils.storage import plain
 
 
 class FNO(nn.Module):
@@ -40,7 +41,7 @@ class FNO(nn.Module):
         padding: float | Sequence[float] = 0.0,
     ) -> None:
         super().__init__()
-        sets = per_layer(modes, layers)
+        sets, padding = per_layer(modes, layers), plain(padding)
         self.dim = sets[0].dim
         self.padding = (padding,) * self.dim if isinstance(padding, int | float) else tuple(padding)
         self.padded((1,) * self.dim, self.padding)  # refuses a bad padding now, not at first use

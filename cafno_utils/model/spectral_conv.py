@@ -17,6 +17,8 @@ def working_dtype(x: Tensor) -> torch.dtype:
 
 
 def check_fields(x: Tensor, channels: int, dim: int) -> None:
+    if not isinstance(x, Tensor):
+        raise ValueError(f"a model takes a tensor, not {type(x).__name__}; `predict` takes arrays")
     if x.ndim != dim + 2 or x.shape[1] != channels:
         raise ValueError(
             f"expected fields of shape (samples, {channels}, *grid) on a {dim}D grid, "

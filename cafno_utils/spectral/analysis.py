@@ -1,5 +1,6 @@
 """The regression Y_k ≈ X_k C_kᴴ of every mode at once, from one streaming pass over the data."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,6 +49,7 @@ class Spectrum:
     x_scale: Tensor  # (channels), one unless scaled
     y_scale: Tensor
     eps: float  # of the dtype in which the inputs were stored
+    offset: float  # how many times larger the stored inputs are than their variation
     centred: bool
     standardized: bool
 
@@ -71,8 +73,10 @@ class Spectrum:
 
     @cached_property
     def resolved(self) -> Tensor:
-        """Which singular values stand above round-off, judged against the largest of all modes."""
-        return self.sigma > 10 * self.eps * self.sigma.max()
+        """Which singular values stand above round-off: that of the largest of all modes, or that
+        of a large offset, which is spread over them all."""
+        spread = self.offset * math.sqrt(self.samples / math.prod(self.grid))
+        return self.sigma > 10 * self.eps * self.sigma.max().clamp_min(spread)
 
     @property
     def rank(self) -> Tensor:
@@ -112,7 +116,7 @@ class Spectrum:
         if (inputs.shape[1], targets.shape[1]) != (len(self.x_scale), len(self.y_scale)):
             raise ValueError("these samples and the analysed ones have different channels")
         self.modes.require(inputs.shape[2:])
-        X, Y = coefficients(inputs, self.modes), coefficients(targets, self.modes)
+        X, Y = (coefficients(side.to(self.X.device), self.modes) for side in (inputs, targets))
         return X.sub_(self.x_mean).mul_(1 / self.x_scale), Y.sub_(self.y_mean).mul_(
             1 / self.y_scale
         )
@@ -139,7 +143,10 @@ def analyze(
     batches: Iterator[tuple[Tensor, Tensor]] = iter(
         data.batches() if hasattr(data, "batches") else data
     )
-    first = inputs, targets = next(batches)
+    first = next(batches, None)
+    if not (isinstance(first, tuple | list) and [type(side) for side in first] == [Tensor] * 2):
+        raise ValueError("analyze takes Pairs(inputs, targets), or batches of two tensors")
+    inputs, targets = first
     grid, d_in = tuple(inputs.shape[2:]), inputs.shape[1]
     modes = ModeSet.full(grid) if modes is None else modes
     modes.require(grid)
@@ -160,6 +167,7 @@ def analyze(
     factor = R[:, int(centred) :, 1:]
     scale = torch.ones(columns - 1, dtype=torch.float64, device=R.device)
     eps = [torch.finfo(side.dtype).eps for side in first]
+    offset = 0.0
     if standardize:
         pairs = torch.as_tensor(modes.multiplicity(grid), device=R.device)[:, None, None]
         whole, rms = (
@@ -171,11 +179,12 @@ def analyze(
         if not varies[d_in:].any():
             raise ValueError("the targets are constant, the same in every sample: nothing to learn")
         scale = torch.where(varies, rms, 1)
+        offset = float((varies * whole / scale)[:d_in].max())
         factor = factor * (varies / scale)
     x, y = slice(d_in), slice(d_in, None)
     return Spectrum(
         modes, grid, samples, factor[..., x], factor[..., y], mean[..., x], mean[..., y],
-        scale[x], scale[y], eps[0], centred, standardize,
+        scale[x], scale[y], eps[0], offset, centred, standardize,
     )  # fmt: skip
 
 

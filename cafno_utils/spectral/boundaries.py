@@ -1,34 +1,38 @@
 """Signs that a problem does not live on a torus, where every point is like every other."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
+from cafno_utils.data.pairs import Pairs
 from cafno_utils.spectral.analysis import Spectrum, power
 
 JUMP = 1.5  # a periodic field's jump is about 1
 
 
-def edge_jump(data: Any) -> Tensor:
+def edge_jump(data: Pairs) -> Tensor:
     """Per axis, the RMS second difference across the domain's edge over that just inside it.
 
     It is about 1 for periodic fields, and larger where they jump or kink on wrapping round. The
-    largest over the channels of inputs and targets is returned.
+    largest over all channels is returned. What is the same in every sample, such as a coordinate
+    channel, does not count.
     """
 
-    def squares(fields: Tensor, axis: int) -> Tensor:
-        n = fields.shape[axis]
-        rim = fields.index_select(axis, torch.arange(-3, 3, device=fields.device) % n).double()
-        bend = rim.diff(n=2, dim=axis).movedim(axis, 1).square().flatten(1, 2)
-        return bend.reshape(len(bend), 4, fields.shape[1], -1).sum((0, 3))
+    def bends(fields: Tensor, axis: int) -> Tensor:
+        """(samples, 4 places about the edge, channels, points of the edge)."""
+        places = torch.arange(-3, 3, device=fields.device) % fields.shape[axis]
+        bend = fields.index_select(axis, places).double().diff(n=2, dim=axis).movedim(axis, 1)
+        return bend.reshape(*bend.shape[:3], -1)
 
-    total: Any = 0
-    for batch in data.batches():
-        axes = range(2, batch[0].ndim)
-        total += torch.stack([torch.cat([squares(f, axis) for f in batch], 1) for axis in axes])
-    across, inside = total[:, 1:3].sum(1), total[:, ::3].sum(1)
-    return torch.where(across > 0, across / inside, 1).sqrt().amax(1)
+    jumps = []
+    for axis in range(2, 2 + len(data.grid)):
+        bend = torch.cat([bends(side, axis) for side in (data.inputs, data.targets)], 2)
+        bend = bend - bend[:1]  # now exactly zero where the samples agree
+        squares = (bend - bend.mean(0)).square().sum(3)
+        # Each sample has one vote, or a shock that happens to lie on the edge would decide.
+        squares = (squares / squares.sum(1, keepdim=True)).nansum(0)
+        across, inside = squares[1:3].sum(0), squares[::3].sum(0)
+        jumps.append(torch.where(across > 0, across / inside, 1).max().sqrt())
+    return torch.stack(jumps)
 
 
 def has_mean_field(spectrum: Spectrum, C: Tensor | None = None) -> bool:

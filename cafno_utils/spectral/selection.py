@@ -39,6 +39,8 @@ def select(
     stop at the energy share `eta`, 0.95 unless told. `auto` drops what is noise, ranks the rest by
     signal and stops when little is left; for it `budget` is an upper limit.
     """
+    if not isinstance(spectrum, Spectrum):
+        raise ValueError("select takes a spectrum: select(analyze(data))")
     count = len(spectrum.modes)
     if rule not in RULES:
         raise ValueError(f"unknown rule {rule!r}; the rules are {', '.join(RULES)}")

@@ -42,6 +42,7 @@ def execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
             done = papermill.execute_notebook(
                 copy, None, parameters, kernel_name="python3", cwd=folder,
                 config=Config(KernelManager={"transport": "ipc" if os.name == "posix" else "tcp"}),
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it logs its own shutdown
                 progress_bar={"desc": source.stem, "disable": None},
             )  # fmt: skip
         except papermill.PapermillExecutionError as error:

@@ -68,15 +68,15 @@ def run_study(
 def publish(name: str, profile: str, rows: list[Record], root: Path) -> Path:
     """Write the study's table. Seeds already in it stay, and no failure replaces a result."""
     path = places.table_path(root, name, profile)
-    old = read_rows(path)
-    # The table's own rows decide what is current: they may come from another device.
-    kept = {(row["seed"], row["problem"], row["arm"]): row for row in old}
-    new = {(row["seed"], row["problem"], row["arm"]): row for row in rows}
+    study = find(name)
+    old = (r for r in read_rows(path) if r["problem"] in study.problems and r["arm"] in study.arms)
+    kept, new = ({(r["seed"], r["problem"], r["arm"]): r for r in side} for side in (old, rows))
     if any(kept[cell]["key"] != row["key"] for cell, row in new.items() if cell in kept):
-        if profile == "paper" and len(new) < len(kept):
+        finished = sum(not row["failure"] for row in rows)
+        if profile == "paper" and finished < len(kept):
             raise ValueError(
-                f"{path} has {len(kept)} trials of another configuration, and this run only "
-                f"{len(new)}: run as many seeds, or give --out. Your trials are stored"
+                f"{path} has {len(kept)} trials of another configuration, and this run finished "
+                f"only {finished}: finish as many, or give --out. Your trials are stored"
             )
         kept = {}
     kept |= {cell: row for cell, row in new.items() if not (row["failure"] and cell in kept)}

@@ -105,7 +105,8 @@ STUDIES = {
         {  # cutoff 15 fits on 32², so that the finer grid shows the very same functions
             "heat": {"problem": "heat", "cutoff": 15},
             "oblique diffusion": {"problem": "anisotropic_diffusion", "angle": 45, "cutoff": 15},
-            **named("darcy", "navier_stokes"),
+            "darcy": {"problem": "darcy"},
+            "navier_stokes": {"problem": "navier_stokes", "cutoff": 15},
         },
         {
             "condition_aware": WRITTEN,

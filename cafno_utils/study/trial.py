@@ -33,8 +33,8 @@ def configure(
     """All that decides a trial's result, with every default spelt out.
 
     `options` go to `fit`. Under `box_like` they may hold another arm's options: the trial then
-    trains the best box that has as many modes as that arm chooses, k = 0 aside. Under `finer` they may ask for
-    the error on a grid that many times finer.
+    trains the best box with as many modes as that arm chooses, k = 0 aside. Under `finer` they
+    may ask for the error on a grid that many times finer.
     """
     extras = {name: value for name, value in options.items() if name in ("box_like", "finer")}
     config = Config(**{name: value for name, value in options.items() if name not in extras})

@@ -8,6 +8,7 @@ from numbers import Integral
 import torch
 
 from cafno_utils.modes import ModeSet
+from cafno_utils.storage import plain
 
 BASES = ("standard", "condition_aware", "static")
 EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
@@ -49,6 +50,14 @@ class Config:
     device: str | torch.device | None = None
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():  # NumPy's numbers suit neither JSON nor torch
+            object.__setattr__(self, name, plain(value))
+        for name in ("lr", "weight_decay", "eta", "rho", "bootstrap", "budget", "layers"):
+            kind = int if name in ("budget", "layers") else int | float
+            if not isinstance(value := getattr(self, name), kind | type(getattr(Config, name))):
+                raise ValueError(
+                    f"{name} must be a {'whole ' * (kind is int)}number, not {value!r}"
+                )
         for name, least in (
             ("epochs", 1),
             ("width", 1),
@@ -63,15 +72,17 @@ class Config:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
         if not (0 < self.lr < math.inf and 0 <= (self.weight_decay or 0) < math.inf):
             raise ValueError("lr must be positive and weight_decay not negative")
-        if not (0 < self.rho < 1 and 0 < self.bootstrap <= 1):
-            raise ValueError("rho and bootstrap are fractions between 0 and 1")
-        self.steps()
+        shares = [self.bootstrap, *([] if self.eta is None else [self.eta])]
+        if not (0 < self.rho < 1 and all(0 < share <= 1 for share in shares)):
+            raise ValueError("eta, rho and bootstrap are shares between 0 and 1")
+        if self.steps() == ["ridge"] and (self.modes, self.eta, self.budget) != (None,) * 3:
+            raise ValueError("ridge fits every mode of the grid: leave out modes, eta and budget")
         self.torch_device()
 
     def steps(self) -> list[str]:
         """The scheme spelt out: one way to choose modes, then the extensions in working order,
         then "auto" for what only that scheme adds."""
-        names = [self.scheme] if isinstance(self.scheme, str) else list(self.scheme)
+        names: list = list(self.scheme) if isinstance(self.scheme, list | tuple) else [self.scheme]
         if not names or not set(names) <= set(SCHEMES):
             raise ValueError(
                 f"unknown scheme {self.scheme!r}; the schemes are {', '.join(SCHEMES)}"

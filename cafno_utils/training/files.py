@@ -12,7 +12,7 @@ from torch import Tensor
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.operator import Operator, RidgeBranch
 from cafno_utils.modes import ModeSet
-from cafno_utils.storage import atomic
+from cafno_utils.storage import atomic, plain
 
 FORMAT = 1
 NETWORK = ("in_channels", "out_channels", "width", "coordinates", "padding")
@@ -26,7 +26,7 @@ def pack(model: Operator | FNO) -> tuple[dict[str, Any], dict[str, Tensor]]:
     tensors = {name: t.to("cpu", copy=True).contiguous() for name, t in model.state_dict().items()}
     about: dict[str, Any] = {"format": FORMAT, "operator": network is not model, "network": None}
     if network is not None:
-        about["network"] = {name: getattr(network, name) for name in NETWORK}
+        about["network"] = {name: plain(getattr(network, name)) for name in NETWORK}
         about["layers"] = len(network.modes)
         tensors |= {f"modes.{i}": modes.wavenumbers for i, modes in enumerate(network.modes)}
     if ridge is not None:

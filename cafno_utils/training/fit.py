@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import Operator
@@ -14,7 +15,7 @@ from cafno_utils.training import extensions, loop, symmetry
 from cafno_utils.training.checkpoint import Checkpoint
 from cafno_utils.training.config import Config
 from cafno_utils.training.plan import Plan, moments
-from cafno_utils.training.trainer import HISTORY, Diverged, Run, Trainer, scores
+from cafno_utils.training.trainer import HISTORY, Diverged, Run, Trainer, balanced_error
 
 __all__ = ["Diverged", "Run", "fit", "fit_many"]
 
@@ -83,10 +84,11 @@ def _ridge_alone(plan: Plan) -> Run:
     started = time.perf_counter()
     model = Operator(None, extensions.ridge_branch(plan)).to(plan.train.inputs.device)
     row = {"epoch": 0, "modes": len(model.modes[0]), "seconds": time.perf_counter() - started}
-    row |= scores(model, plan, moments(plan.train.targets)[1])
+    row |= balanced_error(model, plan.val, moments(plan.train.targets)[1])
     return Run(model, pd.DataFrame([row], columns=HISTORY), {0: model.modes})
 
 
+@torch.inference_mode(False)
 def _run(
     plans: list[Plan], path: str | Path | None, progress: bool, homes: list[Pairs]
 ) -> list[Run]:

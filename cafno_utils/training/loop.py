@@ -87,7 +87,8 @@ def _epoch(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> None:
     advance = _stepper(team, graphs)
     batches = list(zip(*(trainer.batches(epoch) for trainer in team), strict=True))
     total = torch.zeros(len(team), device=team[0].x.device)
-    with tf32(config.precision == "tf32"), torch.enable_grad():
+    # Graphs and Triton work on the current GPU, whichever one the tensors are on.
+    with tf32(config.precision == "tf32"), torch.enable_grad(), torch.cuda.device_of(total):
         for i, samples in enumerate(batches):
             for trainer, batch in zip(team, samples, strict=True):
                 trainer.set_rate((epoch + (i + 0.5) / len(batches)) / config.epochs)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,15 +49,6 @@ class Plan:
         return analyze(self.train, standardize=False)
 
     @cached_property
-    def padding(self) -> tuple[float, ...]:
-        padding = self.config.padding
-        if padding is None:
-            return tuple(PADDING * (jump > JUMP) for jump in edge_jump(self.train).tolist())
-        return (
-            (padding,) * len(self.train.grid) if isinstance(padding, int | float) else (*padding,)
-        )
-
-    @cached_property
     def coordinates(self) -> bool:
         if self.config.coordinates is None:
             return has_mean_field(self.spectrum) or bool((edge_jump(self.train) > JUMP).any())
@@ -65,7 +57,17 @@ class Plan:
     @cached_property
     def grid(self) -> Grid:
         """The grid that the layers see."""
-        return FNO.padded(self.train.grid, self.padding)
+        padding: Any = self.config.padding
+        if padding is None:
+            padding = [PADDING * (jump > JUMP) for jump in edge_jump(self.train).tolist()]
+        elif isinstance(padding, int | float):
+            padding = [padding] * len(self.train.grid)
+        return FNO.padded(self.train.grid, padding)
+
+    @property
+    def padding(self) -> list[float]:
+        """The fractions after rounding to whole points, so that a finer grid pads alike."""
+        return [(m - n) / n for m, n in zip(self.grid, self.train.grid, strict=True)]
 
     def lookup(self, modes: ModeSet, values: Tensor) -> Tensor:
         """Read `values`, one per mode of the data, at the nearest frequency to each of `modes`,
@@ -130,7 +132,7 @@ class Plan:
             network = FNO(
                 inputs.shape[1], residual.shape[1], c.width, self.sets,
                 coordinates=self.coordinates, padding=self.padding,
-            )  # fmt: skip
+            ).float()  # fmt: skip
         if self.ridge is not None:  # start from the ridge fit itself
             for parameter in network.readout.parameters():
                 torch.nn.init.zeros_(parameter)

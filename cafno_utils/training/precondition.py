@@ -11,6 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from cafno_utils.model.fno import FNO
+from cafno_utils.model.operator import Operator
+from cafno_utils.model.spectral_conv import SpectralConv
+from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import coefficients
 
 MEMORY = 0.6  # the share of H that one refresh keeps
@@ -25,22 +28,41 @@ class Preconditioned(torch.optim.AdamW):
     """AdamW for an FNO, without decay unless asked. Call `refresh` with a batch of inputs every
     few dozen steps. `params` are the model's unless given, for instance as groups."""
 
-    def __init__(self, model: FNO, params: Any = None, **options: Any) -> None:
+    def __init__(self, model: FNO | Operator, params: Any = None, **options: Any) -> None:
         options.setdefault("weight_decay", 0)
         super().__init__(params or model.parameters(), **options)
         self.model = model
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"model": self.model}
+
+    def set_modes(self, conv: SpectralConv, modes: ModeSet) -> None:
+        """`conv.set_modes`, with this optimiser's state following the modes."""
+        old, state = conv.weight, self.state.pop(conv.weight, {})
+        for name in state.keys() - {"step"}:
+            state[name] = conv.modes.carry(state[name], modes)
+        if "Q" in state:  # a new mode keeps the plain basis until the next refresh
+            state["Q"].diagonal(dim1=1, dim2=2)[~state["Q"].any((1, 2))] = 1
+        conv.set_modes(modes)
+        self.state[conv.weight] = state
+        for group in self.param_groups:
+            group["params"] = [conv.weight if p is old else p for p in group["params"]]
+
     @torch.no_grad()
     def refresh(self, x: Tensor) -> None:
         """Update the running mean of each H with the features of `x`, and turn to its basis."""
-        linears = [*self.model.pointwise, self.model.head]
-        for depth, v in enumerate(self.model.features(x)):
+        fno: Any = self.model
+        if isinstance(fno, Operator):
+            fno, x = fno.network, fno.normalise(x)
+        x = x.to(fno.lift.weight.dtype)
+        linears = [*fno.pointwise, fno.head]
+        for depth, v in enumerate(fno.features(x)):
             rows = v.movedim(1, -1).reshape(1, -1, v.shape[1])
             self._turn(linears[depth].weight, rows)
-            if depth < len(self.model.convs):
-                conv = self.model.convs[depth]
+            if depth < len(fno.convs):
+                conv = fno.convs[depth]
                 self._turn(conv.weight, coefficients(v, conv.modes).conj().to(torch.complex64))
-        self._turn(self.model.readout.weight, nn.functional.gelu(self.model.head(rows)))
+        self._turn(fno.readout.weight, nn.functional.gelu(fno.head(rows)))
 
     def _turn(self, weight: Any, X: Tensor) -> None:
         state, H = self.state[weight], X.mH @ X / X.shape[1]
@@ -61,8 +83,10 @@ class Preconditioned(torch.optim.AdamW):
         state.setdefault("Q", Q).copy_(Q)  # in place: a CUDA graph holds its address
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def step(self, closure: Any = None) -> Any:
         """One step. The gradients are left in the turned basis."""
+        with torch.enable_grad():
+            loss = closure and closure()
         turned = []
         for group in self.param_groups:
             for p in group["params"]:
@@ -75,3 +99,4 @@ class Preconditioned(torch.optim.AdamW):
         super().step()
         for p, Q, before in turned:
             _by_input(p).copy_(torch.baddbmm(_by_input(before), Q, _by_input(p)))
+        return loss

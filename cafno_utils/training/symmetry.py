@@ -48,10 +48,16 @@ def find_symmetries(trainer: Trainer) -> None:
     val, error = trainer.plan.val, trainer.history[-1]["val_error"]
     if trainer.gap() < LEAST_GAP or error > MOST_LEFT * trainer.start or len(val) < LEAST_SAMPLES:
         return
+
+    def errors(g: Callable[[Tensor], Tensor]) -> Tensor:
+        """One for each channel: a symmetry must hold for all."""
+        sides = predict(trainer.model, g(val.inputs)), g(val.targets)
+        return torch.stack(list(map(relative_l2, *(side.unbind(1) for side in sides))))
+
+    allowed = MOST_RISE * errors(torch.clone)
     for name, g in candidates(val.grid).items():
-        if name not in trainer.symmetries:
-            reflected = relative_l2(predict(trainer.model, g(val.inputs)), g(val.targets))
-            trainer.symmetries += [name] if reflected <= MOST_RISE * error else []
+        if name not in trainer.symmetries and (errors(g) <= allowed).all():
+            trainer.symmetries.append(name)
 
 
 def augment(trainer: Trainer) -> None:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from cafno_utils.data.metrics import relative_l2, sample_norms
+from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.operator import Operator, predict
 from cafno_utils.modes import ModeSet
@@ -47,12 +48,16 @@ def _nonzero(scale: Tensor) -> Tensor:
     return torch.where(scale > 0, scale, 1)
 
 
-def scores(model: Operator, plan: Plan, std: Tensor) -> dict[str, float]:
-    """Relative L2 on the validation set, and the mean squared error in units of `std`."""
-    prediction, targets = predict(model, plan.val.inputs), plan.val.targets
+def balanced_error(model: Operator, data: Pairs, std: Tensor) -> dict[str, float]:
+    """Relative L2 and mean squared error, with each channel in units of its `std`, so that the
+    one with the largest numbers does not decide alone."""
+    prediction, share = (
+        predict(model, data.inputs),
+        _nonzero(std / std.max()).to(data.targets.dtype),
+    )
     return {
-        "val_error": float(relative_l2(prediction, targets)),
-        "val_mse": float(((prediction - targets) / _nonzero(std)).square().mean()),
+        "val_error": float(relative_l2(prediction / share, data.targets / share)),
+        "val_mse": float(((prediction - data.targets) / _nonzero(std)).square().mean()),
     }
 
 
@@ -74,7 +79,9 @@ class Trainer:
             self.network,
             [{"params": spectral}, {"params": list(others)}],
             # On a GPU the rate is a tensor, so that a replayed CUDA graph sees it change.
-            lr=torch.tensor(self.config.lr, device=self.x.device) if cuda else self.config.lr,
+            lr=torch.tensor(self.config.lr, dtype=self.x.dtype, device=self.x.device)
+            if cuda
+            else self.config.lr,
             weight_decay=0,
             fused=True,
             capturable=cuda,
@@ -98,7 +105,9 @@ class Trainer:
         targets = self.plan.train.targets
         mean, self.std = moments(targets)
         relative = self.config.loss == "relative"
-        size = _nonzero(torch.hypot(mean, self.std) if relative else self.std)
+        # A ratio ignores a common factor: this one keeps targets with an offset of order one.
+        common = torch.hypot(mean, self.std).max() if relative else self.std.max()
+        size = _nonzero(self.std / self.std.max()) * common
         weight = (self.model.y_scale / size).expand(len(targets), *size.shape)
         if relative:
             norms = sample_norms(targets / size.to(targets.dtype)) / math.sqrt(targets[0].numel())
@@ -156,26 +165,20 @@ class Trainer:
         return loss.detach(), objective
 
     def validate(self, model: Operator | None = None) -> dict[str, float]:
-        return scores(model or self.model, self.plan, self.std)
+        return balanced_error(model or self.model, self.plan.val, self.std)
 
     def status(self) -> dict[str, float]:
         train = self.plan.train  # an even sample of it, about as large as the validation set
         some = train[:: max(1, len(train) // max(len(self.plan.val), 50))]
         return self.validate() | {
-            "train_error": float(relative_l2(predict(self.model, some.inputs), some.targets)),
+            "train_error": balanced_error(self.model, some, self.std)["val_error"],
             "modes": float(np.mean([len(s) for s in self.network.modes])),
         }
 
     def set_modes(self, sets: Sequence[ModeSet]) -> None:
         """Change the sets. Adam's moments move with the weights; new modes start at zero."""
-        parameters = self.optimiser.param_groups[0]["params"]
         for conv, modes in zip(self.network.convs, sets, strict=True):
-            old, state = conv.weight, self.optimiser.state.pop(conv.weight, {})
-            for moment in state.keys() - {"step"}:
-                state[moment] = conv.modes.carry(state[moment], modes)
-            conv.set_modes(modes)
-            parameters[[p is old for p in parameters].index(True)] = conv.weight
-            self.optimiser.state[conv.weight] = state
+            self.optimiser.set_modes(conv, modes)
         self.sets[len(self.history)] = self.network.modes
         self._penalise()
 

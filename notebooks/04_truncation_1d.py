@@ -138,7 +138,13 @@ for table in trials.values():
 #
 # From the committed trials:
 #
-# @@04
+# - The written rule beats the standard FNO on the wave, where the write-up says that it should, and
+#   is several times worse on heat and Poisson, where $\eta = 0.95$ keeps too little.
+# - Both results come from *how many* modes it keeps. A box of equal size cannot be told from it.
+# - `static`, which sizes the set from the data, wins on heat and the wave, and on Poisson chooses
+#   about the standard box.
+# - Ridge alone solves all three to round-off, because they are linear. They test how well a network
+#   can imitate a multiplier, and no more; notebook 06 puts that fit inside the model.
 #
 # Notebook 05 turns to the write-up's argument for why its method should train faster.
 #

@@ -172,7 +172,11 @@ assert all(table.failure.isna().all() for table in trials.values())
 #
 # - The residual says which modes to *add*. It cannot say which to drop, since a mode that is doing
 #   its job leaves none.
-# @@08b
+# - In the committed trials the written rule helps where $\eta = 0.95$ left too few modes (heat,
+#   Burgers), hurts on the wave, and varies widely from seed to seed.
+# - Growing and pruning is safe but buys little when the first selection was good: a small gain on
+#   Burgers, and on Poisson a smaller set at a slightly higher error, within seed noise. Its use is
+#   to recover from a poor first set, as in exercise 3.
 #
 # ## Exercises
 #

@@ -154,7 +154,10 @@ for label, table in trials.items():
     lesson.table(means.set_axis(["training grid", "twice as fine"], axis=1))
 
 # %% [markdown]
-# @@09a
+# In the committed trials the two linear problems lose nothing on the finer grid. Darcy and
+# Navier-Stokes still work, but with about twice the error or more. Both have a mean field, so their
+# models read coordinate channels. A likely cause, which we have not isolated, is that a jump (in a
+# coordinate where it wraps round, or in Darcy's coefficient) looks different on every grid.
 #
 # ## What the precomputation costs
 #
@@ -172,7 +175,9 @@ for title, rows in measured["tables"].items():
 # ## What we learned
 #
 # - Eq. 5 is a sort by energy. Its set is a disk only for isotropic inputs on a periodic domain.
-# @@09b
+# - In the committed trials a chosen shape clearly beats the best rectangle of its size only on
+#   oblique diffusion. It gains a few percent on Darcy, and on isotropic heat it *loses* by about a
+#   tenth. As in 1D, the number of modes matters far more than their shape.
 # - Choosing modes costs far less than the write-up's 0.5% of training.
 #
 # ## Exercises

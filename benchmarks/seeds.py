@@ -5,7 +5,7 @@ Every side trains and validates the standard FNO for a few epochs, on data that 
 
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache
 from multiprocessing import get_context
 
 import torch
@@ -24,8 +24,14 @@ def options(shape: Shape) -> dict[str, object]:
     return WRITE_UP | size | {"scheme": "standard", "epochs": EPOCHS, "progress": False}
 
 
-def peer(shape: Shape, splits: list[Split]) -> None:
-    for train, val in splits:
+@cache
+def splits(shape: Shape) -> list[Split]:
+    """Each process makes its own: sending tensors starts threads that slow the sender's torch."""
+    return [ca.generate("heat", 1000, shape.grid, seed).split(0.8, 0.2) for seed in range(SEEDS)]
+
+
+def peer(shape: Shape, seeds: range) -> None:
+    for train, val in (splits(shape)[seed] for seed in seeds):
         model = shape.peer()
         optimiser = torch.optim.Adam(model.parameters())
         for _ in range(EPOCHS):
@@ -37,31 +43,32 @@ def peer(shape: Shape, splits: list[Split]) -> None:
                 ca.relative_l2(model(val.inputs), val.targets)
 
 
-def together(shape: Shape, splits: list[Split]) -> None:
-    ca.fit_many(splits, range(len(splits)), **options(shape))
+def in_turn(shape: Shape, seeds: range) -> None:
+    for seed in seeds:
+        ca.fit(*splits(shape)[seed], seed=seed, **options(shape))
+
+
+def together(shape: Shape, seeds: range) -> None:
+    ca.fit_many([splits(shape)[seed] for seed in seeds], seeds, **options(shape))
 
 
 def main() -> None:
     rows, cores = [], torch.get_num_threads()
     with ProcessPoolExecutor(cores, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+
+        def on_workers(shape: Shape, seeds: range) -> None:
+            list(pool.map(together, [shape] * cores, [seeds[i::cores] for i in range(cores)]))
+
+        ways = {"peer": peer, "fit": in_turn, "fit_many": together}
+        ways["fit_many, a process a core"] = on_workers
         for name, shape in CASES.items():
-            data = (ca.generate("heat", 1000, shape.grid, seed) for seed in range(SEEDS))
-            splits = [pairs.split(0.8, 0.2) for pairs in data]
-            ways = {
-                "peer": partial(peer, shape),
-                "fit": lambda some, s=shape: [ca.fit(*split, **options(s)) for split in some],
-                "fit_many": partial(together, shape),
-                "fit_many on a worker a core": lambda some, s=shape: list(
-                    pool.map(together, [s] * cores, [some[i::cores] for i in range(cores)])
-                ),
-            }
             seconds = dict.fromkeys(ways, 0.0)
             for run in ways.values():
-                run(splits[:cores])
+                run(shape, range(cores))
             for turn in range(ROUNDS):
                 for way, run in ways.items():
                     started = time.perf_counter()
-                    run(splits[turn::ROUNDS])
+                    run(shape, range(turn, SEEDS, ROUNDS))
                     seconds[way] += time.perf_counter() - started
             for way, spent in seconds.items():
                 speed = {"seconds": spent, "speed-up": seconds["peer"] / spent}

@@ -19,8 +19,9 @@ from torch import Tensor
 from cafno_utils.modes import Grid, ModeSet
 
 # By dimension: the flops per field value that matrix products do in the time of an FFT with its
-# copies. It hardly depends on the grid's size. `benchmarks/crossover.py` measures it.
-FFT_FLOPS = {1: 200, 2: 350, 3: 300}
+# copies. It hardly depends on the grid's size. `benchmarks/crossover.py` measures it for the
+# transform alone; in 2D and 3D we go further, since only the products fuse with the layer.
+FFT_FLOPS = {1: 200, 2: 550, 3: 550}
 
 
 def traced() -> bool:

@@ -225,8 +225,8 @@ assert all(table.failure.isna().all() for table in trials.values())
 # - Eq. 3 is right, given a conjugate and a real part. Plain steps along it depend on the data's
 #   units and on the starting point; a search relative to $\sigma_{\max}^2$ does not.
 # - The best $\lambda_k$ follows noise, not conditioning.
-# - In the committed trials, decaying $M(k)$ by the written $\lambda_k$ raises the network's error on
-#   every problem, Poisson included.
+# - In the committed trials, decaying $M(k)$ by the written $\lambda_k$ raises the network's error
+#   on every problem, Poisson included.
 # - The ridge branch lowers it on every problem, and solves the clean linear ones to round-off. Most
 #   of that is owed to having the closed-form fit in the model at all: the learned $\lambda_k$ is
 #   what keeps that fit exact on clean data and steady under noise.

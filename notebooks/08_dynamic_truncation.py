@@ -16,7 +16,7 @@
 # **Question.** Partway through training, the residual shows what the network has yet to learn.
 # Should the set of modes follow it?
 #
-# **Prerequisites.** Notebooks 03 and 04. **Run time.** About a minute on two cores.
+# **Prerequisites.** Notebooks 03 and 04. **Run time.** Under two minutes on two cores.
 
 # %% tags=["parameters"]
 import os

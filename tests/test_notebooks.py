@@ -1,3 +1,5 @@
+import re
+
 import jupytext
 import nbformat
 import pytest
@@ -12,7 +14,9 @@ def test_each_notebook_is_executed_small_and_in_step_with_its_source(source):
     assert [cell.source for cell in built] == [cell.source for cell in jupytext.read(source).cells]
     code = [cell for cell in built if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    assert not any(out.get("name") == "stderr" for cell in code for out in cell.outputs)
+    # Standard error may say what a reader read, but holds no warning and no progress bar.
+    noise = [out.text for cell in code for out in cell.outputs if out.get("name") == "stderr"]
+    assert not re.search(r"Warning|Traceback|\d%\|", "".join(noise))
     assert max(len(cell.source.splitlines()) for cell in code) <= 32
     assert sum("solution" in cell.metadata.get("tags", []) for cell in code) >= 3
     assert path.stat().st_size < 1.5e6

@@ -20,8 +20,10 @@ def redraw(out: Path | None) -> None:
         if (path := next((path for path in paths if path.exists()), None)) is None:
             continue
         trials = read_table(path)
+        arms = set(trials.arm)  # curves need a look of their own for each arm
+        distinct = len({(plots.colour(arm), "as written" in arm) for arm in arms}) == len(arms)
         with mpl.rc_context(plots.STYLE):
-            for draw in (plots.errors, plots.curves):
+            for draw in (plots.errors, plots.curves) if distinct else (plots.errors,):
                 with atomic(root / "figures" / f"{name}_{draw.__name__}.png") as scratch:
                     draw({"": trials}).savefig(scratch)
         with atomic(root / "results" / f"{name}.md") as scratch:

@@ -49,9 +49,14 @@ class Plan:
         return analyze(self.train, standardize=False)
 
     @cached_property
+    def edges(self) -> list[bool]:
+        """For each axis, whether the data is not periodic along it."""
+        return (edge_jump(self.train) > JUMP).tolist()
+
+    @cached_property
     def coordinates(self) -> bool:
         if self.config.coordinates is None:
-            return has_mean_field(self.spectrum) or bool((edge_jump(self.train) > JUMP).any())
+            return has_mean_field(self.spectrum) or any(self.edges)
         return self.config.coordinates
 
     @cached_property
@@ -59,7 +64,7 @@ class Plan:
         """The grid that the layers see."""
         padding: Any = self.config.padding
         if padding is None:
-            padding = [PADDING * (jump > JUMP) for jump in edge_jump(self.train).tolist()]
+            padding = [PADDING * edge for edge in self.edges]
         elif isinstance(padding, int | float):
             padding = [padding] * len(self.train.grid)
         return FNO.padded(self.train.grid, padding)

@@ -21,6 +21,7 @@ _HOMES = {
     "Spectrum": "spectral.analysis",
     "analyze": "spectral.analysis",
     "select": "spectral.selection",
+    "explain": "spectral.reasons",
     "ridge": "spectral.ridge",
     "learn_lambda": "spectral.regularisation",
     "SpectralConv": "model.spectral_conv",

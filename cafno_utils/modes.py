@@ -24,6 +24,11 @@ def _lattice(axes: Sequence[np.ndarray]) -> np.ndarray:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
+def lowpass_order(k: np.ndarray) -> np.ndarray:
+    """The order in which a growing box takes these wavenumbers."""
+    return np.lexsort(((k**2).sum(1), np.abs(k).max(1)))
+
+
 class ModeSet:
     """An immutable set of modes in 1, 2 or 3 dimensions.
 
@@ -74,7 +79,7 @@ class ModeSet:
         k = cls.full(grid)._k
         if not 1 <= count <= len(k):
             raise ValueError(f"{count} modes asked of grid {tuple(grid)}, which has {len(k)}")
-        return cls(k[np.lexsort(((k**2).sum(1), np.abs(k).max(1)))[:count]])
+        return cls(k[lowpass_order(k)[:count]])
 
     @property
     def wavenumbers(self) -> Tensor:
@@ -118,7 +123,9 @@ class ModeSet:
         return padded[self.positions(modes._k)]
 
     def union(self, *others: "ModeSet") -> "ModeSet":
-        return ModeSet([k for modes in (self, *others) for k in modes])
+        if any(modes.dim != self.dim for modes in others):
+            raise ValueError("sets of different dimensions have no union")
+        return ModeSet(np.concatenate([modes._k for modes in (self, *others)]))
 
     @cached_property
     def _index(self) -> dict[Grid, int]:

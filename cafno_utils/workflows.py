@@ -20,6 +20,7 @@ from cafno_utils.data.read.limits import require_memory
 from cafno_utils.model.operator import predict
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.diagnosis import diagnose
+from cafno_utils.spectral.reasons import explain
 from cafno_utils.storage import atomic
 from cafno_utils.training.config import Config
 from cafno_utils.training.files import load_model, save_model
@@ -105,7 +106,12 @@ def analyze_file(
     _require_analysable(source, rule.get("budget"))
     diagnosis = diagnose(_Progress(source), **rule)
     _draw("report", report, diagnosis, file.name)
-    return diagnosis.facts(), str(diagnosis)
+    facts = diagnosis.facts()
+    if rule.pop("rule") == "auto":
+        facts["reasons"] = list(
+            explain(diagnosis.spectrum, **rule).sort_index().query("kept").reason
+        )
+    return facts, str(diagnosis)
 
 
 def fit_file(

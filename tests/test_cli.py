@@ -63,6 +63,10 @@ def test_analyze_finds_the_modes_and_prints_a_verdict(cafno, capsys):
     facts = cafno("analyze heat.npz")
     assert facts["wavenumbers"] == [[k] for k in range(6)] and facts["modes"] == 6
     assert facts["ridge_explained"] == pytest.approx(1)
+    assert (
+        "the mean" in facts["reasons"][0]
+        and facts["reasons"][1:] == ["follows the inputs linearly"] * 5
+    )
     assert cafno("analyze heat.npz --rule energy --budget 1")["wavenumbers"] == [[1]]
     assert cafno("analyze heat.npz --inputs x --inputs y --targets y")["channels"] == [2, 1]
     assert main(["analyze", "heat.npz", "--stride", "2"]) == 0

@@ -195,8 +195,10 @@ def test_a_preconditioned_step_is_adams_in_the_turned_basis():
         optimiser.refresh(x)
         before, gradient = weight.detach().clone(), weight.grad.clone()
         optimiser.step()
-    Q = optimiser.state[weight]["Q"][0]  # without momentum, Adam steps by the gradient's sign
-    assert_close(weight, 0.995 * before - 0.01 * (gradient @ Q).sign() @ Q.T, atol=1e-4, rtol=0)
+    Q, P = optimiser.state[weight]["Q"][0], optimiser.state[weight]["P"]
+    turned = P.T @ gradient @ Q  # without momentum, Adam steps by the gradient's sign
+    step = P @ (turned / (turned.abs() + 1e-8)) @ Q.T
+    assert_close(weight, 0.995 * before - 0.01 * step, atol=2e-4, rtol=0)
 
 
 @pytest.mark.parametrize("scheme", ["auto", "learned_lambda"])
@@ -238,7 +240,7 @@ def test_a_symmetry_must_hold_for_the_smallest_channel_too(monkeypatch):
     t.history = [{"train_error": 0.01, "val_error": 0.05}]
     monkeypatch.setattr(symmetry, "predict", lambda model, v: 1.05 * operator(v))
     symmetry.find_symmetries(t)
-    assert t.symmetries == []
+    assert t.symmetries == ["negate"]  # the operator is linear, but no reflection holds
 
 
 def test_each_channel_is_learned_whatever_its_offset_and_units():

@@ -11,10 +11,11 @@ from torch import Tensor
 
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.read.groups import fingerprints
-from cafno_utils.modes import Grid, ModeSet
+from cafno_utils.modes import Grid, ModeSet, lowpass_order
 from cafno_utils.spectral.analysis import Spectrum, analyze
 from cafno_utils.spectral.boundaries import JUMP, edge_jump
-from cafno_utils.spectral.noise import noise_floor, signal
+from cafno_utils.spectral.geometry import box_sums
+from cafno_utils.spectral.noise import noise_share, signal
 from cafno_utils.spectral.selection import select
 
 SURVEY_SAMPLES, SURVEY_VALUES = 256, 2**22
@@ -79,9 +80,7 @@ class Diagnosis:
 
     @cached_property
     def noise(self) -> Tensor:
-        """Each mode's share that white noise would account for."""
-        s = self.spectrum
-        return s.multiplicity * (s.samples - 1) * noise_floor(s).sum() / s.energy.sum()
+        return noise_share(self.spectrum)
 
     @cached_property
     def unexplained(self) -> Tensor:
@@ -97,19 +96,16 @@ class Diagnosis:
     def error_floor(self, lowpass: bool = False) -> Tensor:
         """The least relative error of an output with only 1, 2, … modes: the strongest ones, or
         those of a low-pass box."""
-        k = self.spectrum.wavenumbers.abs().numpy()
-        order = np.lexsort(((k**2).sum(1), k.max(1)) if lowpass else (-self.share.numpy(),))
+        k = self.spectrum.modes.numpy()
+        order = lowpass_order(k) if lowpass else np.argsort(-self.share.numpy(), kind="stable")
         tails = self.share[order].flip(0).cumsum(0).flip(0)
         return torch.cat([tails[1:], tails.new_zeros(1)]).sqrt()
 
     @cached_property
     def n_modes(self) -> Grid:
         """neuraloperator's `n_modes` for the smallest box with as much signal as the kept set."""
-        found, k = signal(self.spectrum).numpy(), self.spectrum.wavenumbers.abs().numpy()
-        held = np.zeros(k.max(0) + 1)  # by the box of each reach
-        np.add.at(held, tuple(k.T), found)
-        for axis in range(held.ndim):
-            held = held.cumsum(axis)
+        found = signal(self.spectrum).numpy()
+        held = box_sums(self.spectrum.modes, found)
         sides = 2 * np.argwhere(held >= found[self.kept.numpy()].sum() * (1 - 1e-10)) + 1
         sides = np.minimum(sides, self.spectrum.grid)
         return tuple(sides[sides.prod(1).argmin()].tolist())

@@ -6,16 +6,23 @@ from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum
 
 
+def box_sums(modes: ModeSet, values: np.ndarray) -> np.ndarray:
+    """At [a, b, …], the sum of `values` over the modes with |k_1| ≤ a, |k_2| ≤ b, …"""
+    reach = np.abs(modes.numpy())
+    sums = np.zeros(reach.max(0) + 1)
+    np.add.at(sums, tuple(reach.T), values)
+    for axis in range(sums.ndim):
+        sums = sums.cumsum(axis)
+    return sums
+
+
 def best_box(spectrum: Spectrum, count: int) -> ModeSet:
     """Of the boxes with `count` modes, or as few more as their shape allows, the most energetic."""
-    reach = tuple(np.abs(spectrum.modes.numpy()).T)
-    energy = np.zeros([n // 2 + 1 for n in spectrum.grid])
-    np.add.at(energy, reach, spectrum.energy.cpu().numpy())
+    energy = box_sums(spectrum.modes, spectrum.energy.cpu().numpy())
     sizes = np.indices(energy.shape) + 1
     enough = ((2 * sizes - 1).prod(0) + 1) // 2 >= count
     tight = enough.copy()  # no side can be shortened
     for axis in range(energy.ndim):
-        energy = energy.cumsum(axis)
         tight &= np.diff(enough, axis=axis, prepend=False)
     if not tight.any():
         raise ValueError(f"grid {spectrum.grid} has no box of {count} modes")

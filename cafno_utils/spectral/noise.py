@@ -35,6 +35,12 @@ def noise_floor(spectrum: Spectrum) -> Tensor:
     return torch.minimum(variance(0.5).quantile(0.5, 0), variance(1e-3).quantile(0.1, 0))
 
 
+def noise_share(spectrum: Spectrum) -> Tensor:
+    """For each mode, the share of the targets' whole variance that its noise accounts for."""
+    energy = spectrum.multiplicity * _freedom(spectrum) * noise_floor(spectrum).sum()
+    return energy / spectrum.energy.sum()
+
+
 def p_values(spectrum: Spectrum) -> tuple[Tensor, Tensor]:
     """The chance that noise alone is as coherent with the inputs, and as far above the floor.
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cafno_utils.modes import ModeSet
-from cafno_utils.spectral.analysis import Spectrum
+from cafno_utils.spectral.analysis import Spectrum, power
 from cafno_utils.spectral.noise import signal
 
 RULES = ("auto", "score", "energy")
@@ -16,6 +16,7 @@ AUTO_BUDGET = 1024  # modes: 8 MB a layer at width 32
 LINEAR_TOLERANCE = 1e-6
 # … and this share of the signal that no linear fit explains, which networks learn less exactly.
 NONLINEAR_TOLERANCE = 1e-4
+FEW = 0.25  # of the modes that the targets need
 
 
 def leading(
@@ -69,4 +70,10 @@ def _auto(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
         eta = eta or 1 - LINEAR_TOLERANCE - NONLINEAR_TOLERANCE * nonlinear
         k = spectrum.wavenumbers[leading(found, found, eta, budget)]
     # Hidden features have a mean even where the targets have none, so k = 0 is kept if it fits.
-    return ModeSet(torch.cat([k, k.new_zeros(int(len(k) < budget), k.shape[1])]))
+    modes = ModeSet(torch.cat([k, k.new_zeros(int(len(k) < budget), k.shape[1])]))
+    # An input that lives on a few modes, such as a smooth medium, can shape the targets at others.
+    for energy in (spectrum.multiplicity[:, None] * power(spectrum.X).sum(1)).T:
+        few = ModeSet(spectrum.wavenumbers[leading(energy, energy, ETA)])
+        if energy.any() and len(few) <= FEW * len(k) and len(modes | few) <= budget:
+            modes |= few
+    return modes

@@ -10,6 +10,8 @@ import torch
 from cafno_utils.model.fno import per_layer
 from cafno_utils.modes import ModeSet
 from cafno_utils.storage import atomic
+from cafno_utils.training.config import LR
+from cafno_utils.training.extensions import ridge_branch
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
 
@@ -21,7 +23,9 @@ class Checkpoint:
 
     def __init__(self, path: str | Path, plan: Plan) -> None:
         self.path, self.state = Path(path), None
-        options = asdict(plan.config) | {"device": None}
+        options = asdict(plan.config) | {"device": None, "lr": plan.config.lr or LR}
+        # What format 1 did not always hold stays out of the summary, and is compared apart.
+        self.later = {"without": options.pop("without"), "rate": plan.lr}
         if not isinstance(plan.config.modes, int | None):
             options["modes"] = [list(s) for s in per_layer(plan.config.modes, plan.config.layers)]
         summary = hashlib.sha256(repr((FORMAT, options)).encode())
@@ -34,11 +38,18 @@ class Checkpoint:
                 self.state = torch.load(self.path, map_location="cpu", weights_only=True)
             except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
                 self.state = None
-            if not isinstance(self.state, dict) or self.state.get("fit") != self.fit:
+            known = {"fit": self.fit} | self.later
+            stored = self.later | self.state if isinstance(self.state, dict) else {}
+            if any(stored.get(name) != value for name, value in known.items()):
                 raise ValueError(
                     f"{self.path} is not a checkpoint of this data with these options: repeat the "
                     "interrupted fit as it was, or delete the file to start afresh"
                 )
+
+    def settle(self, plan: Plan) -> None:
+        """A fit ends with or without the ridge branch as it began, whatever today's rule says."""
+        if self.state:
+            plan.ridge = ridge_branch(plan) if "ridge.weight" in self.state["model"] else None
 
     def save(self, trainer: Trainer) -> None:
         state = {
@@ -52,7 +63,7 @@ class Checkpoint:
             "symmetries": trainer.symmetries,
         }
         with atomic(self.path) as scratch:
-            torch.save(state, scratch)
+            torch.save(state | self.later, scratch)
 
     def restore(self, trainer: Trainer) -> None:
         if state := self.state:

@@ -10,10 +10,12 @@ import torch
 from cafno_utils.modes import ModeSet
 from cafno_utils.storage import plain
 
-BASES = ("standard", "condition_aware", "static")
+BASES = ("standard", "incremental", "condition_aware", "static")
 EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
 SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
+PARTS = ("ridge", "preconditioner", "mode_decay", "symmetries")  # of auto, besides its selection
+LR = 1e-2
 CHOICES = {
     "loss": ("relative", "mse"),
     "schedule": ("cosine", "constant"),
@@ -38,7 +40,7 @@ class Config:
     coordinates: bool | None = None
     padding: float | Sequence[float] | None = None
     batch_size: int = 20
-    lr: float = 1e-2
+    lr: float | None = None
     weight_decay: float | None = None
     loss: str = "relative"
     schedule: str = "cosine"
@@ -48,6 +50,7 @@ class Config:
     updates: int = 3
     rho: float = 0.5
     device: str | torch.device | None = None
+    without: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():  # NumPy's numbers suit neither JSON nor torch
@@ -70,14 +73,26 @@ class Config:
         for name, allowed in CHOICES.items():
             if (value := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
-        if not (0 < self.lr < math.inf and 0 <= (self.weight_decay or 0) < math.inf):
+        if self.lr is None and "auto" not in self.steps():
+            object.__setattr__(self, "lr", LR)
+        rate = LR if self.lr is None else self.lr
+        if not (0 < rate < math.inf and 0 <= (self.weight_decay or 0) < math.inf):
             raise ValueError("lr must be positive and weight_decay not negative")
         shares = [self.bootstrap, *([] if self.eta is None else [self.eta])]
         if not (0 < self.rho < 1 and all(0 < share <= 1 for share in shares)):
             raise ValueError("eta, rho and bootstrap are shares between 0 and 1")
         if self.steps() == ["ridge"] and (self.modes, self.eta, self.budget) != (None,) * 3:
             raise ValueError("ridge fits every mode of the grid: leave out modes, eta and budget")
+        if self.without is not None:
+            parts = self.without if isinstance(self.without, list | tuple) else [self.without]
+            if "auto" not in self.steps() or not all(part in PARTS for part in parts):
+                raise ValueError(f"without names parts of the scheme auto: {', '.join(PARTS)}")
+            object.__setattr__(self, "without", sorted(set(parts)) or None)
         self.torch_device()
+
+    def uses(self, part: str) -> bool:
+        """Whether this is `auto`, with that part of it switched on."""
+        return "auto" in self.steps() and part not in (self.without or ())
 
     def steps(self) -> list[str]:
         """The scheme spelt out: one way to choose modes, then the extensions in working order,

@@ -21,7 +21,9 @@ from cafno_utils.training.plan import Plan, moments
 from cafno_utils.training.trainer import Trainer
 
 LEAVE_ONE_OUT_VALUES = 2**23  # above this many, λ is chosen on the validation set instead
-RIDGE_SHARE = 0.2  # of the validation variance, which the ridge branch may leave and still be used
+# The share of the validation variance that the ridge branch may leave and still be used. Where the
+# data is not periodic the branch rings at the edges, and the network must undo that.
+RIDGE_SHARE, RIDGE_SHARE_WITH_EDGES = 0.5, 0.05
 GROWTH = 0.25  # the share of a set that one update may add or drop
 
 
@@ -54,7 +56,8 @@ def learned_lambda(plan: Plan) -> None:
         ((val.targets - guess) / unit).square().mean()
         for guess in (predict(branch, val.inputs), train.targets.mean(0))
     )
-    plan.ridge = branch if left < RIDGE_SHARE * variance else None
+    share = RIDGE_SHARE_WITH_EDGES if any(plan.edges) else RIDGE_SHARE
+    plan.ridge = branch if left < share * variance else None
 
 
 def layer_spectra(

@@ -11,7 +11,7 @@ import torch
 
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import Operator
-from cafno_utils.training import extensions, loop, symmetry
+from cafno_utils.training import extensions, incremental, loop, symmetry
 from cafno_utils.training.checkpoint import Checkpoint
 from cafno_utils.training.config import Config
 from cafno_utils.training.plan import Plan, moments
@@ -100,11 +100,15 @@ def _run(
         checkpoint = None if path is None else Checkpoint(path, plans[0])
         for plan in plans:
             plan.choose(base)
-            if "learned_lambda" in extras:
+            if "learned_lambda" in extras and "ridge" not in (config.without or ()):
                 extensions.learned_lambda(plan)
             if "per_layer" in extras:
                 extensions.per_layer(plan)
+        if checkpoint:
+            checkpoint.settle(plans[0])
         trainers = [Trainer(plan) for plan in plans]
+        for trainer in trainers if base == "incremental" else ():
+            incremental.start(trainer)
         if checkpoint:
             checkpoint.restore(trainers[0])
             symmetry.augment(trainers[0])
@@ -112,7 +116,9 @@ def _run(
         def after_epoch(trainer: Trainer) -> None:
             if "dynamic" in extras:
                 extensions.dynamic(trainer)
-            if "auto" in extras:
+            if base == "incremental":
+                incremental.grow(trainer)
+            if config.uses("symmetries"):
                 symmetry.find_symmetries(trainer)
                 symmetry.augment(trainer)
             trainer.remember()

@@ -40,8 +40,7 @@ def step(team: Team, samples: Sequence[Tensor]) -> Tensor:
     losses, objectives = zip(*pairs, strict=True)
     torch.autograd.backward(objectives)
     for trainer in team:
-        trainer.optimiser.step()
-        trainer.optimiser.zero_grad()
+        trainer.update()
     return torch.stack(losses)
 
 
@@ -62,7 +61,7 @@ def _stepper(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> Step:
     first = team[0]
     if not (first.x.is_cuda and cuda_option("graph")):
         return partial(step, team)
-    state = [(t, max(t.sets), t.optimiser.param_groups[0]["weight_decay"]) for t in team]
+    state = [(t, max(t.sets), t.decay) for t in team]
     if first not in graphs or graphs[first][0] != state:
         like = first.x[:0].bfloat16() if first.config.precision == "bfloat16" else first.x
         transforms = [conv.transform(first.plan.grid, like) for conv in first.network.convs]

@@ -1,5 +1,6 @@
 """What is settled before training starts: the modes, the ridge branch, the architecture."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from cafno_utils.modes import Grid, ModeSet
 from cafno_utils.spectral.analysis import Spectrum, analyze
 from cafno_utils.spectral.boundaries import JUMP, edge_jump, has_mean_field
 from cafno_utils.spectral.selection import select
-from cafno_utils.training.config import Config
+from cafno_utils.training.config import LR, Config
 
 STANDARD_MODES = 12
 PADDING = 0.125
@@ -47,6 +48,13 @@ class Plan:
     @cached_property
     def raw_spectrum(self) -> Spectrum:
         return analyze(self.train, standardize=False)
+
+    @property
+    def lr(self) -> float:
+        """Unless told, `auto` takes smaller steps in a longer run and in a wider network."""
+        c = self.config
+        steps = c.epochs * math.ceil(len(self.train) / c.batch_size)
+        return c.lr or LR * min(2, max(0.25, math.sqrt(2000 / steps * 32 / c.width)))
 
     @cached_property
     def edges(self) -> list[bool]:
@@ -97,7 +105,7 @@ class Plan:
         modes = c.modes
         if isinstance(modes, int):
             modes = ModeSet.box(*[modes] * len(grid))
-        elif modes is None and base == "standard":
+        elif modes is None and base in ("standard", "incremental"):
             box = ModeSet.box(*(min(STANDARD_MODES, (n + 1) // 2) for n in grid))
             modes = box if c.budget is None else ModeSet.lowpass(c.budget, self.grid)
         elif modes is None:

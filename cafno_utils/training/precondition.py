@@ -2,7 +2,8 @@
 
 Adam scales each coordinate on its own, which evens out the curvature only if the Hessian is
 diagonal. In this basis each layer's own regression is. Unlike λ, that changes the path and not the
-minimiser. It is a one-sided form of the SOAP optimiser.
+minimiser. A layer's outputs turn too, by the main directions of its recent gradients, which all
+its modes share. This is a form of the SOAP optimiser (arXiv 2409.11321).
 """
 
 from typing import Any
@@ -39,7 +40,7 @@ class Preconditioned(torch.optim.AdamW):
     def set_modes(self, conv: SpectralConv, modes: ModeSet) -> None:
         """`conv.set_modes`, with this optimiser's state following the modes."""
         old, state = conv.weight, self.state.pop(conv.weight, {})
-        for name in state.keys() - {"step"}:
+        for name in state.keys() - {"step", "L", "P"}:
             state[name] = conv.modes.carry(state[name], modes)
         if "Q" in state:  # a new mode keeps the plain basis until the next refresh
             state["Q"].diagonal(dim1=1, dim2=2)[~state["Q"].any((1, 2))] = 1
@@ -76,11 +77,17 @@ class Preconditioned(torch.optim.AdamW):
         if Q.is_complex():
             Q = torch.cat([torch.cat([Q.real, -Q.imag], 2), torch.cat([Q.imag, Q.real], 2)], 1)
         Q = Q.to(weight.dtype)
-        T = Q.mT @ state["Q"] if "Q" in state else Q.mT
-        for name, change in (("exp_avg", T), ("exp_avg_sq", T.square())):
+        Q0 = state.setdefault("Q", torch.eye(Q.shape[1]).to(Q).repeat(len(Q), 1, 1))
+        P0 = state.setdefault("P", torch.eye(_by_input(weight).shape[2]).to(Q))
+        G = _by_input(state["exp_avg"]).flatten(0, 1).double() @ P0.T.double()
+        L = nn.functional.normalize(G.T @ G, dim=(0, 1), eps=1e-300).to(Q)  # type: ignore[arg-type]
+        state["L"] = L = L.lerp(state["L"], MEMORY) if "L" in state else L
+        P = torch.linalg.eigh(L.double()).eigenvectors.to(Q)
+        for name, power in (("exp_avg", 1), ("exp_avg_sq", 2)):
             moment = _by_input(state[name])
-            moment.copy_(change @ moment)
-        state.setdefault("Q", Q).copy_(Q)  # in place: a CUDA graph holds its address
+            moment.copy_((Q.mT @ Q0) ** power @ moment @ (P0.T @ P) ** power)
+        Q0.copy_(Q)  # in place: a CUDA graph holds their addresses
+        P0.copy_(P)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -90,13 +97,16 @@ class Preconditioned(torch.optim.AdamW):
         turned = []
         for group in self.param_groups:
             for p in group["params"]:
-                if p.grad is not None and "Q" in self.state[p]:
-                    Q, gradient = self.state[p]["Q"], _by_input(p.grad)
-                    gradient.copy_(Q.mT @ gradient)
+                if p.grad is not None and "Q" in (state := self.state[p]):
+                    Q, gradient = state["Q"], _by_input(p.grad)
+                    if "P" not in state:
+                        state["P"] = torch.eye(gradient.shape[2]).to(Q)
+                    gradient.copy_(Q.mT @ (gradient @ state["P"]))
                     # Adam moves a zero in the weight's place, which leaves its step in the basis.
-                    turned.append((p, Q, p * (1 - group["lr"] * group["weight_decay"])))
+                    before = p * (1 - group["lr"] * group["weight_decay"])
+                    turned.append((_by_input(p), Q, state["P"], _by_input(before)))
                     p.zero_()
         super().step()
-        for p, Q, before in turned:
-            _by_input(p).copy_(torch.baddbmm(_by_input(before), Q, _by_input(p)))
+        for p, Q, P, before in turned:
+            p.copy_(before.baddbmm_(Q, p @ P.T))
         return loss

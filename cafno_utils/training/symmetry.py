@@ -13,35 +13,43 @@ import torch
 from torch import Tensor
 
 from cafno_utils.data.metrics import relative_l2
-from cafno_utils.model.operator import predict
+from cafno_utils.model.operator import Operator, predict
 from cafno_utils.modes import Grid
 from cafno_utils.training.trainer import Trainer
 
-# A flaw in a symmetry that is well below the model's error cannot be seen. That is safe only once
-# the error is set by a lack of samples, and will not fall much further: hence the gap.
-LEAST_GAP = 0.2
-MOST_LEFT = 1 / 3  # of the first error: a network that has learned little fails alike on anything
-MOST_RISE = 1.05  # of the validation error under a symmetry
+# A flaw in a symmetry that is well below the model's error cannot be seen. That is safe only for
+# the part of the error that more samples would remove, so the rise allowed follows the gap.
+LEAST_GAP, MOST_GAP = 0.05, 0.2
+RISE = 0.25  # of the validation error under a symmetry, per unit of gap
+MOST_LEFT = 0.5  # of the first error: a network that has learned little fails alike on anything
 LEAST_SAMPLES = 10  # for validation
+Map = Callable[[Tensor], Tensor]
 
 
-def _reflect(axis: int, shift: int, sign: int, fields: Tensor) -> Tensor:
-    return sign * fields.flip(axis).roll(shift, axis)
+def _reflect(axes: tuple[int, ...], shift: int, fields: Tensor) -> Tensor:
+    return fields.flip(axes).roll([shift] * len(axes), axes)
 
 
-def candidates(grid: Grid) -> dict[str, Callable[[Tensor], Tensor]]:
-    """Swaps of equal axes, and reflections about the grid's middle or its first point."""
-    found: dict[str, Callable[[Tensor], Tensor]] = {}
-    for a, b in combinations(range(len(grid)), 2):
-        if grid[a] == grid[b]:
-            found[f"swap {'xyz'[a]}{'xyz'[b]}"] = partial(torch.transpose, dim0=2 + a, dim1=2 + b)
-    for axis, name in enumerate("xyz"[: len(grid)]):
+def _negated(move: Map, fields: Tensor) -> Tensor:
+    return -move(fields)
+
+
+def candidates(model: Operator, grid: Grid) -> dict[str, tuple[Map, Map]]:
+    """What each does to inputs and to targets: swaps of equal axes, reflections of one axis or all
+    about the grid's middle or its first point, and changes of sign."""
+    axes, alike = dict(zip("xyz", range(2, 2 + len(grid)), strict=False)), dict[str, Map]()
+    for a, b in combinations(axes, 2):
+        if grid[axes[a] - 2] == grid[axes[b] - 2]:
+            alike[f"swap {a}{b}"] = partial(torch.transpose, dim0=axes[a], dim1=axes[b])
+    for names in [*axes, "".join(axes)]:
         for shift, about in enumerate(("middle", "origin")):
-            for sign, odd in ((1, ""), (-1, ", negated")):  # a velocity changes sign
-                found[f"reflect {name} about {about}{odd}"] = partial(
-                    _reflect, 2 + axis, shift, sign
-                )
-    return found
+            turned = tuple(axes[name] for name in names)
+            alike[f"reflect {names} about {about}"] = partial(_reflect, turned, shift)
+    # A velocity or a vorticity changes sign in a mirror.
+    alike |= {f"{name}, negated": partial(_negated, move) for name, move in alike.items()}
+    # A state varies about zero and changes sign; a medium has an offset and does not.
+    signs = torch.where(model.x_shift.abs() < model.x_scale / 2, -1, 1)
+    return {name: (g, g) for name, g in alike.items()} | {"negate": (signs.mul, torch.neg)}
 
 
 def find_symmetries(trainer: Trainer) -> None:
@@ -49,14 +57,14 @@ def find_symmetries(trainer: Trainer) -> None:
     if trainer.gap() < LEAST_GAP or error > MOST_LEFT * trainer.start or len(val) < LEAST_SAMPLES:
         return
 
-    def errors(g: Callable[[Tensor], Tensor]) -> Tensor:
+    def errors(f: Map, g: Map) -> Tensor:
         """One for each channel: a symmetry must hold for all."""
-        sides = predict(trainer.model, g(val.inputs)), g(val.targets)
+        sides = predict(trainer.model, f(val.inputs)), g(val.targets)
         return torch.stack(list(map(relative_l2, *(side.unbind(1) for side in sides))))
 
-    allowed = MOST_RISE * errors(torch.clone)
-    for name, g in candidates(val.grid).items():
-        if name not in trainer.symmetries and (errors(g) <= allowed).all():
+    allowed = (1 + RISE * min(trainer.gap(), MOST_GAP)) * errors(torch.clone, torch.clone)
+    for name, maps in candidates(trainer.model, val.grid).items():
+        if name not in trainer.symmetries and (errors(*maps) <= allowed).all():
             trainer.symmetries.append(name)
 
 
@@ -68,6 +76,7 @@ def augment(trainer: Trainer) -> None:
     rng = np.random.default_rng([trainer.config.seed, len(trainer.history), 1])
     inputs, targets = train.inputs.clone(), train.targets.clone()
     for name in rng.permutation(trainer.symmetries):
-        g, half = candidates(train.grid)[name], torch.as_tensor(rng.random(len(train)) < 0.5)
-        inputs[half], targets[half] = g(inputs[half]), g(targets[half])
+        f, g = candidates(trainer.model, train.grid)[name]
+        half = torch.as_tensor(rng.random(len(train)) < 0.5)
+        inputs[half], targets[half] = f(inputs[half]), g(targets[half])
     trainer.feed(inputs, targets)

@@ -15,6 +15,8 @@ from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.operator import Operator, predict
 from cafno_utils.modes import ModeSet
+from cafno_utils.spectral.noise import noise_share, signal
+from cafno_utils.training.decay import ModeDecay
 from cafno_utils.training.files import pack, unpack
 from cafno_utils.training.plan import Plan, moments
 from cafno_utils.training.precondition import Preconditioned
@@ -22,7 +24,9 @@ from cafno_utils.training.precondition import Preconditioned
 WARMUP = 0.05  # of the steps, under the cosine schedule
 MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
 SMALL_ERROR = 0.15  # as a share of the error before training
+NOISE_DECAY, MAX_NOISE = 20.0, 0.2  # decay per unit of relative noise, and the most that counts
 REFRESH = 40  # steps between refreshes of the preconditioner
+BETAS = (0.9, 0.98)  # under the preconditioner, whose basis moves: a shorter memory suits it
 HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
 
 
@@ -79,9 +83,8 @@ class Trainer:
             self.network,
             [{"params": spectral}, {"params": list(others)}],
             # On a GPU the rate is a tensor, so that a replayed CUDA graph sees it change.
-            lr=torch.tensor(self.config.lr, dtype=self.x.dtype, device=self.x.device)
-            if cuda
-            else self.config.lr,
+            lr=self.x.new_tensor(plan.lr) if cuda else plan.lr,
+            betas=BETAS if self.config.uses("preconditioner") else (0.9, 0.999),
             weight_decay=0,
             fused=True,
             capturable=cuda,
@@ -89,6 +92,7 @@ class Trainer:
         self.history: list[dict[str, float]] = []
         self.sets = {0: self.network.modes}
         self.symmetries: list[str] = []
+        self.decay = 0.0
         self._penalise()
         self.start = self.validate()["val_error"]
         self.best = (self.start, pack(self.model))
@@ -120,6 +124,11 @@ class Trainer:
         if self.plan.decay is not None:
             values = (self.plan.lookup(modes, self.plan.decay) for modes in self.network.modes)
             self.penalty = [decay.float() for decay in values]
+        self.mode_decay: list[ModeDecay] = []
+        if self.config.uses("mode_decay"):
+            found = signal(self.plan.spectrum)
+            self.noise = float(noise_share(self.plan.spectrum).sum().sqrt())
+            self.mode_decay = [ModeDecay(s, self.plan.lookup(s, found)) for s in self.network.modes]
 
     def batches(self, epoch: int) -> Sequence[Tensor]:
         """This epoch's samples, in an order that depends on the seed and the epoch alone."""
@@ -127,14 +136,14 @@ class Trainer:
         return torch.as_tensor(order, device=self.x.device).split(self.config.batch_size)
 
     def set_rate(self, progress: float) -> None:
-        rate = self.config.lr
+        rate = self.plan.lr
         if self.config.schedule == "cosine":
             rate *= min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
         for group in self.optimiser.param_groups:
             group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
     def precondition(self, step: int, samples: Tensor) -> None:
-        if step % REFRESH == 1 and "auto" in self.config.steps():
+        if step % REFRESH == 1 and self.config.uses("preconditioner"):
             self.optimiser.refresh(self.x[samples])
 
     def gap(self) -> float:
@@ -150,7 +159,20 @@ class Trainer:
         if decay is None and self.gap() > 0.05 and self.start:
             left = self.history[-1]["val_error"] / self.start
             decay = round(2 * MAX_DECAY * (self.gap() - 0.05) * min(1, left / SMALL_ERROR)) / 2
-        self.optimiser.param_groups[0]["weight_decay"] = decay or 0
+        if self.config.weight_decay is None and self.mode_decay and self.history:
+            # Noise is in both errors and so hides the gap. What the model has fitted was not noise.
+            noise = min(self.noise, self.history[-1]["train_error"], MAX_NOISE)
+            decay = max(decay or 0, round(2 * NOISE_DECAY * noise) / 2)
+        self.decay = decay or 0
+        self.optimiser.param_groups[0]["weight_decay"] = 0 if self.mode_decay else self.decay
+
+    def update(self) -> None:
+        """One step of the optimiser, from the gradients that are there."""
+        for shrink, conv in zip(self.mode_decay, self.network.convs, strict=False):
+            if self.decay:
+                shrink(conv.weight, self.decay * self.optimiser.param_groups[0]["lr"])
+        self.optimiser.step()
+        self.optimiser.zero_grad()
 
     def loss(self, output: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
         """The data term, and the objective, which adds Σ λ_k ‖M(k)‖² if the plan has one."""
@@ -190,7 +212,7 @@ class Trainer:
         if not (math.isfinite(loss) and row["val_error"] <= 100 * max(1, self.start)):
             raise Diverged(
                 f"training diverged in epoch {row['epoch']} (validation error "
-                f"{row['val_error']:.3g}): try an lr below {self.config.lr:g}",
+                f"{row['val_error']:.3g}): try an lr below {self.plan.lr:g}",
                 self.run(best=True),
             )
 

@@ -1,0 +1,131 @@
+"""The parts of `auto`, and the incremental baseline."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+from truths import white
+
+import cafno_utils as ca
+from cafno_utils.training.decay import ModeDecay, smooth_basis
+
+SMALL = {"width": 12, "layers": 2, "progress": False, "device": "cpu"}
+
+
+def best(run):
+    return run.history.val_error.min()
+
+
+def as_weight(multiplier):
+    return torch.stack([multiplier.real, multiplier.imag], 1).float()[..., None, None]
+
+
+@pytest.mark.parametrize("sizes", [(20,), (6, 6), (4, 4, 4)])
+def test_decay_spares_a_differential_operators_multiplier_and_shrinks_noise(sizes):
+    modes = ca.ModeSet.box(*sizes)
+    decay, k = ModeDecay(modes, torch.ones(len(modes))), modes.wavenumbers.double()
+    unit = k / k.norm(dim=1, keepdim=True).clamp_min(1)
+    smooth = as_weight(2 + unit[:, 0] * unit[:, -1] + 1j * unit[:, 0])  # Riesz transforms
+    rough = white(len(modes), 2, (8, 8)).float()
+    before = smooth.clone(), rough.norm()
+    for weight in (smooth, rough):
+        decay(weight, 1.0)
+    assert_close(smooth, before[0], atol=1e-5, rtol=0)
+    assert rough.norm() < 0.6 * before[1]
+
+
+@pytest.mark.parametrize("modes", [[0], [5], [0, 1], [(0, 0), (1, 0), (0, 1)]])
+def test_a_tiny_set_is_decayed_whole(modes):
+    assert smooth_basis(ca.ModeSet(modes)).shape[2] == 0
+
+
+def test_a_fainter_mode_decays_faster():
+    weight = torch.ones(2, 2, 1, 1)
+    ModeDecay(ca.ModeSet([1, 2]), torch.tensor([1.0, 2.0**-5]))(weight, 0.3)
+    assert_close(weight[:, 0].flatten(), torch.tensor([0.8, 0.6]))  # twice as fast; 0.3 on average
+
+
+def test_mode_decay_helps_with_few_samples():
+    train, val = ca.generate("burgers", 100, (64,), nu=0.02).split(0.6, 0.4)
+    whole, plain = (
+        ca.fit(train, val, epochs=60, without=["symmetries", *more], **SMALL)
+        for more in ([], ["mode_decay"])
+    )
+    assert best(whole) < 0.95 * best(plain)
+
+
+def test_without_all_its_parts_auto_is_static():
+    train, val = ca.generate("burgers", 60, (32,)).split(0.8, 0.2)
+    parts = ["ridge", "preconditioner", "mode_decay", "symmetries"]
+    options = {"epochs": 4, "lr": 0.01} | SMALL
+    bare, static = (
+        ca.fit(train, val, without=parts, **options),
+        ca.fit(train, val, "static", **options),
+    )
+    assert bare.history.val_error.equals(static.history.val_error)
+
+
+@pytest.mark.parametrize(
+    "options", [{"without": "selection"}, {"without": "ridge", "scheme": "static"}]
+)
+def test_without_names_only_parts_of_auto(options):
+    with pytest.raises(ValueError, match="mode_decay"):
+        ca.fit(ca.generate("heat", 20, (16,)), **options)
+
+
+def test_auto_finds_that_a_state_changes_sign_and_its_medium_does_not():
+    data = ca.generate("variable_wave", 120, (32,), cutoff=6, contrast=0.2)
+    run = ca.fit(*data.split(0.6, 0.4), epochs=60, without="ridge", **SMALL)
+    assert "negate" in run.symmetries
+    assert (
+        "negate"
+        not in ca.fit(
+            *ca.generate("burgers", 120, (32,)).split(0.6, 0.4), epochs=60, **SMALL
+        ).symmetries
+    )
+
+
+def test_every_mode_has_its_reason():
+    x = torch.arange(64) / 64 * 2 * torch.pi
+    a, b = white(400, 2, (1,))[:, :, None].unbind(1)
+    waves = sum(
+        z * (k * x).cos()
+        for k, z in enumerate(white(400, 8, (1,), seed=5)[:, :, None].unbind(1), 10)
+    )
+    inputs = torch.cat([waves, a * x.cos()], 1)
+    targets = waves + 0.5 * b * (20 * x).cos() + 0.1 * white(400, 1, (64,), seed=9)
+    spectrum = ca.analyze(ca.Pairs(inputs, targets))
+    table = ca.explain(spectrum)
+    reasons = dict(zip(table.wavenumber.str[0], table.reason, strict=True))
+    assert ca.ModeSet(list(table.wavenumber[table.kept])) == ca.select(spectrum)
+    assert [reasons[k].split()[0] for k in (0, 1, 12, 20, 25)] == [
+        "the",
+        "carries",
+        "follows",
+        "stands",
+        "cannot",
+    ]
+    assert set(ca.explain(spectrum, budget=8).query("~kept").reason) == {
+        "beyond the budget",
+        "cannot be told from noise",
+    }
+
+
+def test_the_incremental_box_starts_small_and_grows_to_its_limit_at_most():
+    train, val = ca.generate("wave", 100, (64,)).split(0.8, 0.2)
+    run = ca.fit(train, val, "incremental", modes=14, epochs=12, **SMALL)
+    sizes = [len(sets[0]) for sets in run.sets.values()]
+    assert sizes == sorted(sizes) and (sizes[0], sizes[-1]) == (4, 14)
+    assert all(s == ca.ModeSet.box(len(s)) for sets in run.sets.values() for s in sets)
+
+
+def test_a_format_1_checkpoint_of_the_first_recipe_resumes(tmp_path):
+    x = torch.tensor((np.arange(60 * 16) ** 3 * 7919 % 10007 % 5 - 2).reshape(60, 1, 16)).float()
+    data = ca.Pairs(x, 2 * x.roll(1, 2) + x * x.roll(2, 2))
+    path = shutil.copy(Path(__file__).parent / "stored" / "checkpoint_1.pt", tmp_path)
+    run = ca.fit(data[:50], data[50:], epochs=4, width=3, layers=1, checkpoint=path, progress=False)
+    assert len(run.history) == 4 and run.history.val_error[1] == pytest.approx(1.0030613)
+    assert run.model.ridge is None  # as it began, although a new fit would now take the branch

@@ -18,6 +18,7 @@ dependencies:
   - jupytext>=1.16
   - papermill>=2.6
   - ipykernel>=6.29
+  - ipywidgets>=8.1
   - sympy>=1.13
   - pip
   - pip:

@@ -4,7 +4,7 @@ import pandas as pd
 from common import report
 
 import cafno_utils as ca
-from cafno_utils.study.statistics import ratio_interval
+from cafno_utils.study.statistics import ratio_test
 
 CASES = {"burgers": ((128,), 30), "darcy": ((32, 32), 10)}
 SEEDS = 3
@@ -21,7 +21,9 @@ def main() -> None:
                 model = ca.fit(train, val, "standard", progress=False, **options).model
                 error = ca.relative_l2(ca.predict(model, test.inputs), test.targets)
                 errors.loc[seed, precision] = float(error)
-        ratio = "{:.2f} [{:.2f}, {:.2f}]".format(*ratio_interval(errors.bfloat16, errors.float32))
+        ratio = "{ratio:.2f} [{low:.2f}, {high:.2f}]".format(
+            **ratio_test(errors.bfloat16 / errors.float32)
+        )
         size = {"problem": problem, "grid": "×".join(map(str, grid)), "epochs": epochs}
         rows.append(size | errors.mean().to_dict() | {"ratio [95%]": ratio})
     report("precision", {f"Test error, {SEEDS} seeds, 400 samples, width 24": rows})

@@ -7,11 +7,23 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import cafno_utils as ca
 from cafno_utils import cli
 from cafno_utils.storage import cache_dir
-from cafno_utils.study import places, runner, statistics, studies, trial
-from cafno_utils.study.store import read_rows, read_table
-from cafno_utils.study.studies import STUDIES, Size, Study, named
+from cafno_utils.study import (
+    figures,
+    original,
+    places,
+    runner,
+    statistics,
+    studies,
+    trial,
+    workers,
+)
+from cafno_utils.study.design import Size, Study, tuned_options
+from cafno_utils.study.runner import Where
+from cafno_utils.study.store import read_rows, read_table, write_rows
+from cafno_utils.study.studies import STUDIES, named
 
 TINY = Study(
     named("heat"),
@@ -24,7 +36,7 @@ TINY = Study(
 def ran(monkeypatch):
     """The configurations that get trained in this process."""
     configs = []
-    monkeypatch.setattr(runner, "run_trial", lambda c: configs.append(c) or trial.run_trial(c))
+    monkeypatch.setattr(workers, "run_trial", lambda c: configs.append(c) or trial.run_trial(c))
     monkeypatch.setitem(STUDIES, "tiny", TINY)
     return configs
 
@@ -48,18 +60,20 @@ def test_an_interrupted_study_keeps_what_it_finished(ran, monkeypatch):
             raise KeyboardInterrupt
         return counted(config)
 
-    counted = runner.run_trial
+    counted = workers.run_trial
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runner, "run_trial", twice)
+        patch.setattr(workers, "run_trial", twice)
         runner.run_study(TINY, "smoke")
     resumed = runner.run_study(TINY, "smoke")
     assert len(ran) == 4
-    assert results(resumed) == results(runner.run_study(TINY, "smoke", since=np.inf))
+    assert results(resumed) == results(runner.run_study(TINY, "smoke", where=Where(since=np.inf)))
 
 
 def test_workers_give_the_serial_results():
-    parallel = runner.run_study(TINY, "smoke", workers=2)
-    assert results(parallel) == results(runner.run_study(TINY, "smoke", workers=1, since=np.inf))
+    parallel = runner.run_study(TINY, "smoke", where=Where(2))
+    assert results(parallel) == results(
+        runner.run_study(TINY, "smoke", where=Where(1, since=np.inf))
+    )
 
 
 def die(config):
@@ -67,8 +81,8 @@ def die(config):
 
 
 def test_a_dead_worker_is_a_recorded_failure(monkeypatch):
-    monkeypatch.setattr(runner, "run_trial", die)
-    assert {row["failure"] for row in runner.run_study(TINY, "smoke", workers=2)} == {
+    monkeypatch.setattr(workers, "run_trial", die)
+    assert {row["failure"] for row in runner.run_study(TINY, "smoke", where=Where(2))} == {
         "a worker died"
     }
 
@@ -105,7 +119,7 @@ def test_a_smaller_run_never_replaces_a_published_table(ran, monkeypatch, tmp_pa
     assert run("--profile", "laptop") == run("--profile", "paper", "--seeds", "1") == 0
     monkeypatch.setitem(STUDIES, "tiny", dataclasses.replace(TINY, shared={"lr": 0.1}))
     assert run("--profile", "paper") == 1
-    monkeypatch.setattr(runner, "run_trial", lambda config: {"failure": "out of memory"})
+    monkeypatch.setattr(workers, "run_trial", lambda config: {"failure": "out of memory"})
     assert run("--profile", "paper", "--seeds", "3", "--fresh") == 1
     assert path.read_bytes() == published and len(read_rows(path)) == 6
 
@@ -136,6 +150,7 @@ def test_paired_statistics_against_scipy():
     assert (row.ratio, row.low, row.high) == pytest.approx(
         (stats.gmean(other / base), *np.exp(interval))
     )
+    assert row.p == pytest.approx(stats.ttest_rel(np.log(other), np.log(base)).pvalue)
     assert (row.wins, row.pairs) == (3, 4) and "within seed noise" in statistics.verdict(
         table, "b", "a"
     )
@@ -148,10 +163,17 @@ def committed(name):
 @pytest.mark.parametrize("name", STUDIES)
 def test_committed_tables_are_whole_and_of_todays_configuration(name):
     table = committed(name)
-    on_cpu = dataclasses.replace(STUDIES[name], shared=STUDIES[name].shared | {"device": "cpu"})
-    assert set(table.key) >= {t["key"] for t in on_cpu.trials("paper")}
+    assert set(table.key) >= {t["key"] for t in STUDIES[name].trials("paper", device="cpu")}
     assert table.failure.isna().all()
-    assert statistics.markdown(table) in (places.HOME / "results" / f"{name}.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("name", "parts"), figures.pages().items())
+def test_committed_pages_show_the_committed_trials(name, parts):
+    markdown, latex = (
+        (places.HOME / "results" / f"{name}.{s}").read_text("utf-8") for s in ("md", "tex")
+    )
+    for table in figures.page_tables(name, figures.page_trials(parts)):
+        assert table.markdown() in markdown and table.latex() in latex
 
 
 @pytest.mark.parametrize("scheme", ["learned_lambda", "per_layer", "dynamic"])
@@ -161,10 +183,89 @@ def test_no_recommended_extension_is_worse_than_static(scheme):
 
 
 def test_figures_are_redrawn_without_training(ran, tmp_path, monkeypatch):
-    for name in list(STUDIES)[1:]:
-        monkeypatch.delitem(STUDIES, name)
+    monkeypatch.setattr(figures, "pages", lambda: {"original": ["original"]})
     assert cli.main(["figures", "--out", str(tmp_path)]) == 0 and not ran
-    assert (tmp_path / "figures" / "truncation_1d_errors.png").read_bytes().startswith(b"\x89PNG")
+    starts = {path.suffix: path.read_bytes()[:4] for path in tmp_path.glob("*/original*")}
+    assert starts == {".png": b"\x89PNG", ".pdf": b"%PDF", ".md": b"# St", ".tex": b"\\beg"}
+
+
+def test_reproduce_passes_true_results_and_fails_altered_ones(ran, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(places, "HOME", tmp_path)
+    rows = runner.run_study(TINY, "paper", where=Where(device="cpu"))
+    path = runner.publish("tiny", "paper", rows, tmp_path)
+    assert cli.main(["reproduce", "tiny"]) == 0 and len(ran) == 8
+    assert capsys.readouterr().out.count("identical") == 4
+    rows[0]["test_error"] *= 1.05
+    rows[1]["test_error"] *= 2
+    write_rows(path, rows)
+    assert cli.main(["reproduce", "tiny"]) == 1
+    printed = capsys.readouterr()
+    assert "only 3 of 4" in printed.err
+    assert printed.out.count("DIFFERS") == printed.out.count("within tolerance") == 1
+
+
+def test_baselines_are_tuned_on_validation_error_alone(tmp_path, monkeypatch):
+    arms = {f"standard, {m}": {"scheme": "standard", "modes": m} for m in (2, 4)}
+    arms |= {scheme: {"scheme": scheme} for scheme in ("incremental", "auto")}
+    rows = [
+        {"problem": "heat", "arm": arm, "failure": None, "val_error": [9, val], "test_error": test}
+        | {"seconds": seconds}
+        for arm, val, test, seconds in zip(
+            arms, (2, 1, 1, 1), (1, 2, 1, 1), (1, 3, 1, 6), strict=True
+        )
+    ]
+    write_rows(tmp_path / "results" / "t.jsonl", rows)
+    monkeypatch.setattr(places, "HOME", tmp_path)
+    found = tuned_options("t", dataclasses.replace(TINY, arms=arms), "heat", epochs=10)
+    assert found["standard"]["modes"] == 4 and found["time"] == {"epochs": 5}
+
+
+def test_a_third_of_a_box_is_at_most_a_third():
+    arms = {"standard": {"scheme": "standard", "modes": 6}, "auto": {"third_of_box": 6}}
+    wide = dict.fromkeys(places.PROFILES, Size(1, (16,), (20, 5), 12, 1))
+    box, third = runner.run_study(Study(named("burgers"), arms, wide), "smoke")
+    assert 0.2 < third["spectral_parameters"] / box["spectral_parameters"] <= 1 / 3
+
+
+def test_the_original_steady_targets_are_independent_of_their_inputs():
+    def coherence(name):
+        spectrum = ca.analyze(original.pairs(name, 200, (8, 8), 0))
+        return float(spectrum.residual.sum() / spectrum.energy.sum())
+
+    assert coherence("poisson") < 1e-9
+    assert min(coherence("steady heat"), coherence("steady wave")) > 0.97
+    box = ca.ModeSet.box(3, 3)
+    first, *rest = original.first_layer_mask(original.pairs("poisson", 50, (16, 16), 0), box)
+    assert first <= box and len(first) < len(box) and rest == [box] * 3
+
+
+def test_holms_correction_by_hand():
+    p = pd.Series([0.04, 0.01, np.nan, 0.03, 0.5])
+    assert statistics.holm(p).tolist() == pytest.approx(
+        [0.09, 0.04, np.nan, 0.09, 0.5], nan_ok=True
+    )
+
+
+def test_a_suites_mean_is_floored_and_leaves_out_what_ridge_wins():
+    errors = {"easy": (1, 0.001, 2), "hard": (1, 0.9, 2), "linear": (1, 0.2, 0.5)}
+    table = pd.DataFrame(
+        {"problem": problem, "arm": arm, "seed": seed, "test_error": error, "failure": None}
+        for problem, found in errors.items()
+        for arm, error in zip(("standard", "auto", "ridge"), found, strict=True)
+        for seed in range(2)
+    )
+    row = statistics.overall(table, "standard").iloc[0]
+    assert (row.ratio, row.worst, row.worst_problem) == (
+        pytest.approx(0.3),
+        pytest.approx(0.9),
+        "hard",
+    )
+
+
+def test_the_write_ups_columns_by_hand():
+    table = pd.DataFrame({"problem": "p", "arm": list("aabb"), "seed": [0, 1, 0, 1]})
+    row = statistics.improvement(table.assign(test_mse=[1.0, 2.0, 0.5, 3.0]), "b", "a").iloc[0]
+    assert row.tolist() == pytest.approx([1.5, 0.5**0.5, 1.75, 2.5 / 2**0.5, 0, 100 / 2**0.5, 50])
 
 
 def test_a_table_of_a_later_format_is_refused(tmp_path):
@@ -179,6 +280,8 @@ def test_a_table_of_a_later_format_is_refused(tmp_path):
         (["trials", "nothing"], "truncation_1d"),
         (["study", "--profile", "huge"], "smoke, laptop, paper"),
         (["study", "--only", "77"], "no notebook 77"),
+        (["trials", "dynamic", "--workers", "2", "--scheduler", "x"], "its own workers"),
+        (["trials", "dynamic", "--device", "tpu"], "cpu or cuda"),
     ],
 )
 def test_bad_arguments_get_one_line(args, message, capsys):

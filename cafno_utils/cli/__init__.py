@@ -14,8 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (files.analyze, files.fit, files.predict, study.study, study.trials, study.figures):
+for command in (files.analyze, files.fit, files.predict):
     app.command()(command)
+for task in (study.study, study.trials, study.figures, study.reproduce, study.student):
+    app.command()(task)
 
 
 def main(args: Sequence[str] | None = None) -> int:

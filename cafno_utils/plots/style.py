@@ -7,16 +7,18 @@ from matplotlib.rcsetup import cycler
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#888888"]
 BLUE, RED, GREEN, ORANGE, PINK, SKY, BLACK, GREY = COLOURS
+INDIGO = "#332288"  # from Paul Tol's palette: there are more schemes than Okabe-Ito has colours
 SCHEME_COLOURS = {
     "standard": GREY,
     "box": SKY,
+    "incremental": "#999933",
     "condition_aware": RED,
     "static": BLUE,
     "learned_lambda": GREEN,
     "per_layer": ORANGE,
     "dynamic": PINK,
     "ridge": BLACK,
-    "auto": GREEN,
+    "auto": INDIGO,
 }
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),

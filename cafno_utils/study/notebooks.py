@@ -11,6 +11,7 @@ from unittest import mock
 
 from cafno_utils.storage import atomic
 from cafno_utils.study import places
+from cafno_utils.study.runner import Where
 
 try:
     import jupytext
@@ -75,14 +76,34 @@ def _settled(outputs: list[Any], count: int) -> list[Any]:
     return settled
 
 
-def run_notebooks(profile: str, only: Sequence[str], fresh: bool, out: Path | None) -> None:
+def run_notebooks(profile: str, only: Sequence[str], where: Where, out: Path | None) -> None:
     root = places.output(places.check_profile(profile), out)
-    settings = {"CAFNO_OUT": os.fspath(root), "CAFNO_SINCE": str(time.time() if fresh else 0)}
+    settings = {"CAFNO_OUT": os.fspath(root)} | where.environment()
     settings["TQDM_DISABLE"] = "1"  # for the kernels: a bar's timings would differ in every build
-    for source in sources(only):
+    chosen = sources(only)
+    for place, source in enumerate(chosen, 1):
         started = time.perf_counter()
         target = root / "notebooks" / f"{source.stem}.ipynb"
-        print(f"Running {source.stem} ({profile})", file=sys.stderr)
+        print(f"[{place}/{len(chosen)}] Running {source.stem} ({profile})", file=sys.stderr)
         with mock.patch.dict(os.environ, settings):
             execute(source, target, {"profile": profile})
         print(f"Wrote {target} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
+
+
+def student_edition(out: Path, force: bool) -> None:
+    """Unexecuted notebooks from the same sources, with an empty cell for each solution."""
+    targets = {source: out / f"{source.stem}.ipynb" for source in sources()}
+    if out.resolve() == (places.HOME / "notebooks").resolve():
+        raise ValueError(f"{out} holds the course itself: name another folder")
+    if not force and (there := [path for path in targets.values() if path.exists()]):
+        raise ValueError(f"{there[0]} exists and may hold answers: give --force to replace it")
+    for source, target in targets.items():
+        notebook = jupytext.read(source)
+        del notebook.metadata["jupytext"]
+        for number, cell in enumerate(notebook.cells):
+            cell.id = f"cell-{number}"
+            if "solution" in cell.metadata.get("tags", []):
+                cell.source, cell.metadata = "# Your answer", {}
+        with atomic(target) as scratch:
+            nbformat.write(notebook, scratch)
+    print(f"Wrote {len(targets)} notebooks to {out}")

@@ -1,67 +1,65 @@
-"""Run the trials of a study that are missing, on local workers, and publish its table."""
+"""Run the trials of a study that are missing, and publish its table."""
 
-import time
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-from multiprocessing import get_context
+import json
+import os
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
 import torch
 from tqdm import tqdm
 
-from cafno_utils.study import places
-from cafno_utils.study.statistics import caption, paired_table
+from cafno_utils.study import places, tables
+from cafno_utils.study.design import Study
 from cafno_utils.study.store import Store, read_rows, write_rows
-from cafno_utils.study.studies import Study, find
-from cafno_utils.study.trial import Record, run_trial
+from cafno_utils.study.studies import find
+from cafno_utils.study.trial import Record
+from cafno_utils.study.workers import execute
 
 
-def _execute(configs: dict[str, Record], workers: int) -> Iterator[tuple[str, Record]]:
-    if min(workers, len(configs)) <= 1:
-        yield from ((key, run_trial(config)) for key, config in configs.items())
-        return
-    pool = ProcessPoolExecutor(
-        workers, get_context("spawn")
-    )  # a fork would inherit torch's threads
-    try:
-        futures = {pool.submit(run_trial, config): key for key, config in configs.items()}
-        for future in as_completed(futures):
-            died = isinstance(future.exception(), BrokenExecutor)
-            yield futures[future], {"failure": "a worker died"} if died else future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+@dataclass(frozen=True)
+class Where:
+    """How trials are run. Those stored before the time `since` are run again."""
+
+    workers: int | None = None
+    scheduler: str | None = None
+    device: str | None = None
+    since: float = 0
+
+    def __post_init__(self) -> None:
+        if self.workers and self.scheduler:
+            raise ValueError("a cluster has its own workers: give --workers or --scheduler")
+
+    def environment(self) -> dict[str, str]:
+        """What hands these settings to a notebook's kernel, which reads them with `inherited`."""
+        return {"CAFNO_TRIALS": json.dumps(asdict(self))}
+
+    @classmethod
+    def inherited(cls) -> "Where":
+        return cls(**json.loads(os.environ.get("CAFNO_TRIALS", "{}")))
 
 
 def run_study(
-    study: Study,
-    profile: str,
-    seeds: int | None = None,
-    workers: int | None = None,
-    since: float = 0,
+    study: Study, profile: str, seeds: int | None = None, where: Where | None = None
 ) -> list[Record]:
     """A row for every trial. Each is stored as it ends; a failed one is tried again next time."""
-    trials, store = study.trials(profile, seeds), Store(since)
+    where = where or Where()
+    trials, store = study.trials(profile, seeds, where.device), Store(where.since)
     configs = {trial["key"]: trial.pop("config") for trial in trials}
     records = {
         key: record for key in configs if (record := store.get(key)) and not record["failure"]
     }
     missing = {key: config for key, config in configs.items() if key not in records}
     # Starting a worker takes longer than a whole smoke study, and one process fills a GPU.
-    workers = workers or (
-        1 if profile == "smoke" or torch.cuda.is_available() else torch.get_num_threads()
-    )
-    ended = _execute(missing, workers)
+    alone = profile == "smoke" or any(c["fit"]["device"] == "cuda" for c in missing.values())
+    workers = where.workers or (1 if alone else torch.get_num_threads())
+    ended = execute(missing, workers, where.scheduler)
     for key, record in tqdm(ended, total=len(configs), initial=len(records), unit="trial"):
         store.put(key, configs[key], record)
         records[key] = record
     size = study.sizes[profile]
-    shape = {
-        "grid": size.grid,
-        "samples": size.samples[0],
-        "width": size.width,
-        "epochs": size.epochs,
-    }
+    shape: Record = {"grid": size.grid, "samples": size.samples[0]}
+    shape |= {"width": size.width, "epochs": size.epochs}
     return [trial | shape | records[trial["key"]] for trial in trials]
 
 
@@ -85,11 +83,10 @@ def publish(name: str, profile: str, rows: list[Record], root: Path) -> Path:
 
 
 def run_and_report(
-    name: str, profile: str, seeds: int | None, workers: int | None, fresh: bool, out: Path | None
+    name: str, profile: str, seeds: int | None, where: Where, out: Path | None
 ) -> None:
-    rows = run_study(find(name), profile, seeds, workers, time.time() if fresh else 0)
-    trials = pd.DataFrame(rows)
-    print(caption(trials), paired_table(trials).to_string(index=False), sep="\n")
+    rows = run_study(find(name), profile, seeds, where)
+    print(tables.paired(pd.DataFrame(rows)).markdown())
     print("Wrote", publish(name, profile, rows, places.output(profile, out)))
     if failed := [row for row in rows if row["failure"]]:
         first = "{problem}, {arm}, seed {seed}: {failure}".format(**failed[0])

@@ -2,14 +2,33 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
+
+LEVEL = 0.05
+FLOOR = 0.1  # of a ratio that enters a suite's mean, so that no one problem carries it
 
 
-def ratio_interval(errors: pd.Series, baseline: pd.Series) -> tuple[float, float, float]:
-    """The geometric mean of the paired ratios, and its 95% t interval."""
-    logs = np.log((errors / baseline).dropna())
-    half = stdtrit(len(logs) - 1, 0.975) * logs.sem()
-    return tuple(np.exp(logs.mean() + np.array([0, -half, half])))
+def ratio_test(ratios: pd.Series) -> dict[str, float]:
+    """The geometric mean of paired ratios, its 95% t interval, and the t test that it is 1."""
+    logs = np.log(ratios.dropna())
+    mean, sem, freedom = np.float64(logs.mean()), logs.sem(), len(logs) - 1
+    low, high = np.exp(mean + np.array([-1, 1]) * stdtrit(freedom, 0.975) * sem)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * stdtr(freedom, -abs(mean) / sem) if mean else 1.0
+    counts = {"wins": (logs < 0).sum(), "pairs": len(logs)}
+    return {"ratio": np.exp(mean), "low": low, "high": high, "p": p} | counts
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """Holm's correction: a test passes at a level if it would with all the others counted."""
+    ordered = p.dropna().sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
+def _by_arm(trials: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """A row for each (problem, seed) and a column for each arm."""
+    trials = trials.reindex(columns=trials.columns.union([metric]))
+    return trials.pivot(index=["problem", "seed"], columns="arm", values=metric)
 
 
 def paired(
@@ -17,61 +36,64 @@ def paired(
 ) -> pd.DataFrame:
     """Per problem and arm: the mean error, and the ratio to `baseline` (by default the first arm).
 
-    `failed` counts the trials that are in no mean because they have no result.
+    `p` is corrected for all the comparisons in the table. `failed` counts the trials that are in
+    no mean because they have no result.
     """
-    baseline = baseline or trials.arm.iloc[0]
-    trials = trials.reindex(columns=trials.columns.union([metric, "modes"])).set_index("seed")
-    rows = []
-    for (problem, arm), runs in trials.groupby(["problem", "arm"], sort=False):
-        base = trials[(trials.problem == problem) & (trials.arm == baseline)][metric]
-        ratios = (runs[metric] / base).dropna()
-        rows.append(
-            {"problem": problem, "arm": arm, "modes": runs.modes.dropna().map(np.mean).mean()}
-            | {"error": runs[metric].mean()}
-            | dict(zip(("ratio", "low", "high"), ratio_interval(runs[metric], base), strict=True))
-            | {"wins": (ratios < 1).sum(), "pairs": len(ratios), "failed": runs.failure.count()}
+    baseline, values = baseline or trials.arm.iloc[0], _by_arm(trials, metric)
+    trials = trials.reindex(columns=trials.columns.union(["modes"]))
+    stats = pd.DataFrame(
+        {"problem": problem, "arm": arm, "modes": runs.modes.dropna().map(np.mean).mean()}
+        | {"error": values[arm][problem].mean(), "failed": runs.failure.count()}
+        | ratio_test(values[arm][problem] / values[baseline][problem])
+        for (problem, arm), runs in trials.groupby(["problem", "arm"], sort=False)
+    )
+    return stats.assign(p=holm(stats.p.where(stats.arm != baseline)))
+
+
+def linear_problems(trials: pd.DataFrame, baseline: str) -> list[str]:
+    """Those where ridge alone beats the baseline."""
+    stats = paired(trials, baseline)
+    return list(stats.problem[(stats.arm == "ridge") & (stats.ratio < 1)])
+
+
+def overall(trials: pd.DataFrame, baseline: str, metric: str = "test_error") -> pd.DataFrame:
+    """Per arm, the geometric mean over problems of its ratio to `baseline`, seed by seed, and its
+    worst problem. Ratios are floored, and problems that ridge wins are left out."""
+    trials = trials[~trials.problem.isin(linear_problems(trials, baseline))]
+    values, rows = _by_arm(trials, metric), []
+    for arm in trials.arm[trials.arm != baseline].unique():
+        logs = (
+            np.log((values[arm] / values[baseline]).clip(lower=FLOOR)).unstack("problem").dropna()
         )
-    return pd.DataFrame(rows)
+        worst = {"worst": np.exp(logs.mean().max()), "worst_problem": logs.mean().idxmax()}
+        rows.append({"arm": arm} | ratio_test(np.exp(logs.mean(axis=1))) | worst)
+    stats = pd.DataFrame(rows)
+    return stats.assign(p=holm(stats.p))
 
 
-def paired_table(
-    trials: pd.DataFrame, baseline: str | None = None, metric: str = "test_error"
-) -> pd.DataFrame:
-    """`paired`, rounded for reading."""
-    baseline = baseline or trials.arm.iloc[0]
-    stats = paired(trials, baseline, metric)
-    ratio = stats.apply(lambda r: f"{r.ratio:.3g} [{r.low:.3g}, {r.high:.3g}]", axis=1)
-    wins = stats.wins.astype(str) + "/" + stats.pairs.astype(str)
-    table = stats[["problem", "arm"]].assign(modes=stats.modes.map("{:.3g}".format))
-    table[metric] = stats.error.map("{:.3g}".format)
-    table[f"ratio to {baseline} [95%]"] = ratio.where(stats.arm != baseline, "")
-    table["wins"] = wins.where(stats.arm != baseline, "")
-    return table.assign(failed=stats.failed) if stats.failed.any() else table
+def improvement(trials: pd.DataFrame, arm: str, baseline: str) -> pd.DataFrame:
+    """The columns of the write-up's first table, on the mean squared error."""
+    values = _by_arm(trials, "test_mse")[[baseline, arm]].dropna()
+    base, other = (values[name].groupby("problem") for name in (baseline, arm))
+    gain = 100 * (1 - values[arm] / values[baseline])
+    columns = {"Base Mean": base.mean(), "Base Std": base.std()}
+    columns |= {"CA Mean": other.mean(), "CA Std": other.std()}
+    columns["Imp Mean (%)"], columns["Imp Std"] = (
+        gain.groupby("problem").agg(["mean", "std"]).T.values
+    )
+    columns["Win Rate (%)"] = 100 * (gain > 0).groupby("problem").mean()
+    return pd.DataFrame(columns).rename_axis("Dataset")
 
 
 def verdict(trials: pd.DataFrame, arm: str, baseline: str) -> str:
-    """One sentence on where `arm` wins and loses, judged by the 95% interval of its ratio."""
+    """One sentence on where `arm` wins and loses, judged by the corrected test of its ratio."""
     stats = paired(trials, baseline)
     stats = stats[stats.arm == arm]
-    kind = np.select([stats.high < 1, stats.low > 1], ["better", "worse"], "within seed noise")
+    kind = np.where(
+        stats.p < LEVEL, np.where(stats.ratio < 1, "better", "worse"), "within seed noise"
+    )
     parts = [
         f"{word} on " + ", ".join(f"{row.problem} (×{row.ratio:.2g})" for row in rows.itertuples())
         for word, rows in stats.groupby(kind)
     ]
     return f"Against `{baseline}`, the error of `{arm}` is {'; '.join(parts)}."
-
-
-def caption(trials: pd.DataFrame) -> str:
-    """The seeds, size and hardware, which every table states."""
-    first = trials.iloc[0]
-    hardware = " and ".join(trials.get("hardware", pd.Series()).dropna().unique())
-    failed = trials.failure.count()
-    return (
-        f"{trials.seed.nunique()} seeds; grid {'×'.join(map(str, first.grid))}, {first.samples} "
-        f"training samples, width {first.width}, {first.epochs} epochs; {hardware or 'no result'}."
-    ) + (f" {failed} of {len(trials)} trials FAILED and are in no mean." if failed else "")
-
-
-def markdown(trials: pd.DataFrame, baseline: str | None = None, metric: str = "test_error") -> str:
-    table = paired_table(trials, baseline, metric).to_markdown(index=False, disable_numparse=True)
-    return f"{caption(trials)}\n\n{table}\n"

@@ -1,45 +1,7 @@
-"""Every study, declared: problems x arms x seeds, at a size for each profile."""
+"""Every study, declared."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-from cafno_utils.storage import digest
-from cafno_utils.study.places import check_profile
-from cafno_utils.study.trial import Record, configure
-
-Options = dict[str, Any]
-
-
-class Size(NamedTuple):
-    seeds: int
-    grid: tuple[int, ...]
-    samples: tuple[int, int]  # for training; for each of validation and test
-    width: int
-    epochs: int
-
-
-@dataclass(frozen=True)
-class Study:
-    """An arm is a set of options for `fit`. Its label starts with the scheme that colours it."""
-
-    problems: dict[str, Options]
-    arms: dict[str, Options]
-    sizes: dict[str, Size]
-    shared: Options = field(default_factory=dict)
-
-    def trials(self, profile: str, seeds: int | None = None) -> list[Record]:
-        """Seed by seed, so that a study cut short still has whole pairs."""
-        size = self.sizes[check_profile(profile)]
-        common = {"width": size.width, "epochs": size.epochs} | self.shared
-        trials = []
-        for seed in range(seeds or size.seeds):
-            for problem, data in self.problems.items():
-                for arm, options in self.arms.items():
-                    fit = common | options | {"seed": seed}
-                    config = configure(data, size.samples, size.grid, fit)
-                    labels = {"problem": problem, "arm": arm, "seed": seed}
-                    trials.append(labels | {"key": digest(config), "config": config})
-        return trials
+from cafno_utils.study.design import Options, Size, Study
+from cafno_utils.training.config import PARTS
 
 
 def named(*problems: str) -> dict[str, Options]:
@@ -54,6 +16,21 @@ def one_d(paper_seeds: int) -> dict[str, Size]:
     }
 
 
+def two_d(paper_seeds: int, held_out: int = 100) -> dict[str, Size]:
+    return {
+        "smoke": Size(2, (16, 16), (20, 4), 8, 2),
+        "laptop": Size(2, (32, 32), (120, 20), 16, 10),
+        "paper": Size(paper_seeds, (32, 32), (400, held_out), 24, 30),
+    }
+
+
+def once(sizes: dict[str, Size], paper: Size | None = None) -> dict[str, Size]:
+    """One seed, and at the paper profile perhaps another size."""
+    sizes = sizes | {"paper": paper or sizes["paper"]}
+    return {profile: size._replace(seeds=1) for profile, size in sizes.items()}
+
+
+STANDARD, AUTO = {"scheme": "standard"}, {"scheme": "auto"}
 STATIC, WRITTEN = {"scheme": "static"}, {"scheme": "condition_aware"}
 # Adam at a constant rate on the mean squared error, scored after the last epoch.
 WRITE_UP = {"lr": 1e-3, "schedule": "constant", "loss": "mse", "weight_decay": 0, "keep": "last"}
@@ -70,21 +47,74 @@ def extension(scheme: str, problems: dict[str, Options]) -> Study:
         "condition_aware": WRITTEN,
         f"{scheme} as written": {"scheme": scheme, "as_written": True},
     }
-    return Study(problems, arms, one_d(5), LAST)
+    return Study(problems, arms, one_d(10), LAST)
 
+
+# The recipe's suite. It was fixed before any tuning, and no problem in it is linear.
+FLOW: Options = {"problem": "navier_stokes", "T": 5, "cutoff": 15}
+SUITE_1D: dict[str, Options] = named("burgers", "variable_wave") | {
+    "band-pass": {"problem": "variable_wave", "band": (16, 24)},
+    "noisy outputs": {"problem": "burgers", "output_noise": 0.15},
+    "noisy sensors": {"problem": "burgers", "sensors": 3},
+}
+SUITE_2D: dict[str, Options] = named("darcy") | {
+    "navier_stokes": FLOW,
+    "oblique flow": FLOW | {"stretch": 4, "stretch_angle": 45, "forcing": 0},
+}
+
+
+def recipe(
+    dim: str, problems: dict[str, Options], sizes: dict[str, Size], boxes: list, rates: list
+) -> dict[str, Study]:
+    """The baselines' tuning, the comparison with them, and `auto` without each of its parts."""
+    settings: dict[str, Options] = {
+        f"{scheme}, box {box}, lr {lr}": {"scheme": scheme, "modes": box, "lr": lr}
+        for scheme, tried in (("standard", boxes), ("incremental", [boxes[1], boxes[-1]]))
+        for box in tried
+        for lr in rates
+    }
+    tuning = f"tuning_{dim}", Study(problems, settings | {"auto": AUTO}, once(sizes))
+    arms: dict[str, Options] = {
+        "standard": {"tuned": "standard"},
+        "incremental": {"tuned": "incremental"},
+        "ridge": {"scheme": "ridge"},
+        "auto": AUTO,
+        "auto, equal time": AUTO | {"tuned": "time"},
+        "auto, a third of the size": AUTO | {"tuned": "size"},
+    }
+    parts = {"auto": AUTO, "auto without selection": AUTO | {"tuned": "box"}}
+    parts |= {f"auto without {part}": AUTO | {"without": part} for part in PARTS}
+    brief = sizes | {"paper": sizes["paper"]._replace(seeds=2)}
+    return dict([tuning]) | {
+        f"recipe_{dim}": Study(problems, arms, sizes, tuning=tuning),
+        f"ablation_{dim}": Study(problems, parts, brief, tuning=tuning),
+    }
+
+
+WRITE_UP_ARMS: dict[str, Options] = {
+    "standard": STANDARD | WRITE_UP,
+    "condition_aware": WRITTEN | WRITE_UP,
+    "box of equal size": STANDARD | WRITE_UP | {"box_like": WRITTEN},
+    "ridge": {"scheme": "ridge"} | WRITE_UP,
+    "auto": AUTO,
+}
+LINEAR = named("heat", "poisson", "wave")
 
 STUDIES = {
     "truncation_1d": Study(
-        named("heat", "poisson", "wave"),
-        {
-            "standard": {"scheme": "standard"},
-            "condition_aware": WRITTEN,
-            "box of equal size": {"scheme": "standard", "box_like": WRITTEN},
-            "static": STATIC,
-            "ridge": {"scheme": "ridge"},
-        },
-        one_d(10),
-        WRITE_UP,
+        LINEAR,
+        WRITE_UP_ARMS | {"static": STATIC | WRITE_UP},
+        one_d(80),
+        fewer_seeds={"static": 10, "auto": 10},
+    ),
+    "write_up_2d": Study(
+        LINEAR, WRITE_UP_ARMS, two_d(10) | {"paper": Size(10, (32, 32), (400, 100), 16, 50)}
+    ),
+    "original": Study(
+        {name: {"original": name} for name in ("poisson", "steady heat", "steady wave")},
+        {"standard": {}, "condition_aware, first layer": {"first_layer_mask": True}},
+        once(two_d(1), Size(1, (64, 64), (800, 200), 64, 50)),
+        STANDARD | WRITE_UP | {"coordinates": False, "padding": 0, "precision": "bfloat16"},
     ),
     "learned_lambda": extension("learned_lambda", SMOOTH_AND_NOT | NOISY),
     "per_layer": extension("per_layer", SMOOTH_AND_NOT),
@@ -98,7 +128,7 @@ STUDIES = {
             f"dynamic as written, m = {m}": {"scheme": "dynamic", "updates": m, "as_written": True}
             for m in (1, 3, 5)
         },
-        one_d(5),
+        one_d(10),
         LAST,
     ),
     "truncation_2d": Study(
@@ -114,12 +144,18 @@ STUDIES = {
             "static, 60 modes": STATIC | {"budget": 60},
             "box like static": {"scheme": "standard", "box_like": STATIC | {"budget": 60}},
         },
-        {
-            "smoke": Size(2, (16, 16), (20, 4), 8, 2),
-            "laptop": Size(2, (32, 32), (120, 20), 16, 10),
-            "paper": Size(5, (32, 32), (400, 50), 24, 30),
-        },
+        two_d(5, held_out=50),
         {"padding": 0, "finer": 2},  # without padding, chosen modes and boxes count alike
+    ),
+    **recipe("1d", SUITE_1D, one_d(5), [8, 20, 32, 48], [0.0025, 0.005, 0.01, 0.02]),
+    **recipe("2d", SUITE_2D, two_d(5), [5, 8, 12], [0.01, 0.02, 0.04]),
+    "published_burgers": Study(
+        named("burgers"), {"auto": AUTO}, once(one_d(1), Size(1, (256,), (1000, 200), 64, 100))
+    ),
+    "published_darcy": Study(
+        {"darcy": {"problem": "darcy", "solve_grid": 421}},
+        {"auto": AUTO},
+        once(two_d(1), Size(1, (85, 85), (1000, 200), 32, 40)),
     ),
 }
 

@@ -1,6 +1,9 @@
 """One training run, as a function from a JSON configuration to a JSON record."""
 
+import math
+import os
 import platform
+import threading
 import time
 import traceback
 from dataclasses import asdict
@@ -18,6 +21,7 @@ from cafno_utils.model.operator import predict
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import analyze
 from cafno_utils.spectral.geometry import best_box
+from cafno_utils.study import original
 from cafno_utils.training.config import Config
 from cafno_utils.training.fit import fit
 from cafno_utils.training.plan import Plan, moments
@@ -25,6 +29,8 @@ from cafno_utils.training.plan import Plan, moments
 # Raise this when a change of method, beyond options and their defaults, changes a trial's result.
 REVISION = 1
 Record = dict[str, Any]
+_ALONE = threading.Lock()  # torch has one generator a process, and a Dask worker may have threads
+EXTRAS = ("box_like", "third_of_box", "first_layer_mask", "finer")
 
 
 def configure(
@@ -32,20 +38,27 @@ def configure(
 ) -> Record:
     """All that decides a trial's result, with every default spelt out.
 
-    `options` go to `fit`. Under `box_like` they may hold another arm's options: the trial then
-    trains the best box with as many modes as that arm chooses, k = 0 aside. Under `finer` they
-    may ask for the error on a grid that many times finer.
+    `options` go to `fit`, but for `EXTRAS`. `box_like` holds another arm's options: the trial
+    trains the best box with as many modes as that arm chooses, k = 0 aside. `third_of_box` is a
+    box's size: the trial narrows until it has a third of that box's spectral parameters.
+    `first_layer_mask` is the original protocol's. `finer` asks for the error on a grid that many
+    times finer.
     """
-    extras = {name: value for name, value in options.items() if name in ("box_like", "finer")}
-    config = Config(**{name: value for name, value in options.items() if name not in extras})
+    extras = {name: value for name, value in options.items() if name in EXTRAS}
+    options = {name: value for name, value in options.items() if name not in extras}
+    # The device need not be on this machine, only on those that run the trial.
+    if (device := options.pop("device", None)) not in (None, "cpu", "cuda"):
+        raise ValueError(f"the device of a trial is cpu or cuda, not {device!r}")
+    config = Config(**options)
     # An option at None is left out, so that a new one with that default keeps old trials valid.
     spelt = {name: value for name, value in asdict(config).items() if value is not None}
-    spelt |= {"scheme": config.steps(), "device": config.torch_device().type}
+    spelt |= {"scheme": config.steps(), "device": device or config.torch_device().type}
     sizes = {"samples": samples, "grid": grid}
-    return {"revision": REVISION, "data": describe(**data), "fit": spelt} | sizes | extras
+    data = data if "original" in data else describe(**data)
+    return {"revision": REVISION, "data": data, "fit": spelt} | sizes | extras
 
 
-def machine(device: str = "cpu") -> dict[str, str]:
+def machine(device: str = "cpu") -> Record:
     info = Path("/proc/cpuinfo")
     names = info.read_text().splitlines() if info.exists() else []
     cpu = next((n.split(": ")[1] for n in names if n.startswith("model name")), platform.machine())
@@ -54,52 +67,82 @@ def machine(device: str = "cpu") -> dict[str, str]:
     return {
         "hardware": torch.cuda.get_device_name() if device == "cuda" else cpu,
         "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+        "preload": "LD_PRELOAD" in os.environ,  # which can change the speed and the round-off
     }
 
 
 def run_trial(config: Record) -> Record:
     """Train and score. An exception becomes the record's `failure`."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the same sums in the same order, however the trial is run
-    try:
-        return _measure(config) | machine(config["fit"]["device"]) | {"failure": None}
-    except Exception as error:
-        return {"failure": traceback.format_exception_only(error)[-1].strip()}
-    finally:
-        torch.set_num_threads(threads)
+    with _ALONE:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # the same sums in the same order, however the trial is run
+        try:
+            return _measure(config) | machine(config["fit"]["device"]) | {"failure": None}
+        except Exception as error:
+            return {"failure": traceback.format_exception_only(error)[-1].strip()}
+        finally:
+            torch.set_num_threads(threads)
+
+
+def _sized(config: Record, train: Pairs, val: Pairs) -> Record:
+    """The options of `fit` that a trial's extras settle once the data is there."""
+
+    def chosen(**changes: Any) -> ModeSet:
+        plan = Plan(Config(**config["fit"] | changes), train, val)
+        plan.choose(plan.config.steps()[0])
+        return plan.sets[0]
+
+    if "box_like" in config:
+        # Every box holds k = 0, which must not cost it a mode where the targets have no mean.
+        count = len(chosen(**config["box_like"]) | ModeSet([[0] * len(train.grid)]))
+        return {"modes": best_box(analyze(train), count)}
+    if "third_of_box" in config:
+        count = len(ModeSet.box(*[config["third_of_box"]] * len(train.grid)))
+        share = min(1, count / 3 / len(chosen(budget=count)))
+        return {"budget": count, "width": max(1, int(config["fit"]["width"] * math.sqrt(share)))}
+    if "first_layer_mask" in config:
+        return {"modes": original.first_layer_mask(train, chosen())}
+    return {}
 
 
 def _measure(config: Record) -> Record:
     options, (n, held_out) = dict(config["fit"]), config["samples"]
     problem = {name: value for name, value in config["data"].items() if name != "revision"}
+    data = problem if "original" in problem else describe(**problem)
+    if (config["revision"], config["data"]) != (REVISION, data):
+        raise ValueError("this worker has another version of cafno: install the same one")
 
     def draw(part: int, count: int, finer: int = 1, **changes: Any) -> Pairs:
         grid = [finer * points for points in config["grid"]]
-        return generate(n=count, grid=grid, seed=3 * options["seed"] + part, **problem | changes)
+        seed = 3 * options["seed"] + part
+        if "original" in problem:
+            return original.pairs(problem["original"], count, tuple(grid), seed)
+        return generate(n=count, grid=grid, seed=seed, **problem | changes)
 
     # The three parts have their own seeds, so they share no sample. Test targets carry no noise.
     train, val, test = draw(0, n), draw(1, held_out), draw(2, held_out, output_noise=0)
-    started = time.perf_counter()
-    if "box_like" in config:
-        other = Plan(Config(**options | config["box_like"]), train, val)
-        other.choose(other.config.steps()[0])
-        # Every box holds k = 0, which must not cost it a mode where the targets have no mean.
-        count = len(other.sets[0] | ModeSet([[0] * len(train.grid)]))
-        options["modes"] = best_box(analyze(train), count)
-    run = fit(train, val, progress=False, **options)
-    seconds = time.perf_counter() - started
+    # On one thread, its own time is the wall time of an idle core, whatever else is running.
+    clock = time.thread_time if options["device"] == "cpu" else time.perf_counter
+    started = clock()
+    run = fit(train, val, progress=False, **options | _sized(config, train, val))
+    seconds = clock() - started
 
-    prediction = predict(run.model, test.inputs)
+    def mse(data: Pairs) -> float:
+        error = predict(run.model, data.inputs) - data.targets
+        return float((error / moments(train.targets)[1]).square().mean())
+
     record = {
-        "test_error": float(relative_l2(prediction, test.targets)),
-        "test_mse": float(
-            ((prediction - test.targets) / moments(train.targets)[1]).square().mean()
-        ),
+        "test_error": float(relative_l2(predict(run.model, test.inputs), test.targets)),
+        "test_mse": mse(test),
+        "train_mse": mse(train[:held_out]),
         "modes": [len(modes) for modes in run.model.modes],
         "parameters": sum(p.numel() for p in run.model.parameters()),
+        "spectral_parameters": sum(
+            p.numel() for name, p in run.model.named_parameters() if "spectral" in name
+        ),
         "ridge_branch": run.model.ridge is not None,
+        "symmetries": list(run.symmetries),
         "seconds": round(seconds, 3),
-        "train_seconds": round(float(run.history.seconds.sum()), 3),
     }
     if "finer" in config:
         fine = draw(2, held_out, config["finer"], output_noise=0)

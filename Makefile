@@ -5,10 +5,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # Each process takes one thread, so that tests on several cores do not fight over them.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
 
-.PHONY: study test lint benchmarks gpu
+.PHONY: study student book test lint benchmarks gpu
 
 study: .venv/notebooks.installed
 	$(BIN)/cafno study --profile $(PROFILE)
+
+student: .venv/notebooks.installed
+	$(BIN)/cafno student build/student
+
+# Without npm the book still builds, and its pages fetch MathJax when they are read.
+book: .venv/book.installed
+	-npm install --silent --no-save --prefix build mathjax@3.2.2
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/book
+	@echo "Open build/book/index.html"
 
 test: .venv/test.installed lint
 	$(PYTEST) tests

@@ -25,6 +25,16 @@
 # trades accuracy for cheap evaluation. Transformer and graph networks do that on arbitrary meshes.
 # The Fourier neural operator (FNO) needs a regular grid, and in return reaches across the whole
 # domain in one layer for the price of a Fourier transform.
+#
+# | Solver | Needs | Domain | Cost for $n$ points | Error |
+# |---|---|---|---|---|
+# | classical | the equation | any mesh | a solve, or many steps | as small as you pay for |
+# | FNO | solved examples | a regular grid | $n \log n$ a layer | set by the examples |
+# | transformer | solved examples | any points | $n^2$ a layer, less with tricks | the same |
+# | graph network | solved examples | any mesh | $n$ a layer, one edge of reach | the same |
+#
+# The course follows [a write-up](https://dvdkm.cc/posts/cond_aware_fno/) on how an FNO should
+# choose its modes. [The notation page](../docs/notation.md) lists every symbol.
 
 # %% tags=["parameters"]
 import os
@@ -101,7 +111,8 @@ lesson.show(figure, "convolution")
 #
 # Give the field $w$ channels, the *width*. The multiplier becomes a complex $w \times w$ matrix
 # $M(k)$, learned for each mode in a set $\mathcal S$ and zero for all others. A pointwise linear
-# map $W$ and a nonlinearity complete the layer:
+# map $W$, a bias $b$ and a nonlinearity complete layer $\ell$; $\mathcal F^{-1}$ sums the modes
+# back into a function, and gelu is a smooth $\max(0, x)$:
 #
 # $$v_{\ell+1}(x) = \mathrm{gelu}\Big(\mathcal F^{-1}\big[M_\ell(k)\, \hat v_\ell(k)\big](x)
 #   + W_\ell\, v_\ell(x) + b_\ell\Big).$$

@@ -20,7 +20,8 @@
 #
 # A network learns a solver's mistakes as readily as its physics. So we build each family of PDEs in
 # the write-up, check its solver against something known independently, and look at where in Fourier
-# space its energy lies, since that decides which modes an FNO needs.
+# space its energy lies, since that decides which modes an FNO needs. A reader in a hurry needs only
+# the first two sections.
 
 # %% tags=["parameters"]
 import os
@@ -104,7 +105,8 @@ lesson.show(figure, "inputs")
 #
 # ## Linear problems, one mode at a time
 #
-# On the unit torus, $\nabla$ multiplies mode $k$ by $i\xi$, where $\xi = 2\pi k$. A linear PDE with
+# The *unit torus* is the unit interval, square or cube with opposite sides joined. On it,
+# $\nabla$ multiplies mode $k$ by $i\xi$, where $\xi = 2\pi k$. A linear PDE with
 # constant coefficients thus falls into one small equation per mode, which we can solve exactly.
 #
 # | Problem | Equation | Mode $k$ of the target |
@@ -279,7 +281,8 @@ except ValueError as refusal:
 # With that as preconditioner the condition number is at most 4 on any grid, and conjugate gradients
 # cut the error by $(\sqrt4 - 1)/(\sqrt4 + 1) = 1/3$ each iteration.
 #
-# **Navier-Stokes.** The curl of $v_t + v\cdot\nabla v = -\nabla p + \nu\Delta v + g$ has no
+# **Navier-Stokes.** Here alone $v$ is a velocity, and $w$ is not a width. The curl of
+# $v_t + v\cdot\nabla v = -\nabla p + \nu\Delta v + g$ has no
 # pressure. In 2D it leaves one equation for the vorticity $w = \nabla\times v$, with $f =
 # \nabla\times g$:
 #
@@ -446,7 +449,7 @@ lesson.say(" ".join(verdicts))
 # 2 of `ca.generate("heat", ..., source=1)`, whose second input channel is $f$.
 
 # %% jupyter={"source_hidden": true} tags=["solution"]
-# û' = -λû + f̂, with λ = ν(2πk)², relaxes from û₀ towards f̂/λ.
+# û' = -rû + f̂, with r = ν(2πk)², relaxes from û₀ towards f̂/r.
 data = ca.generate("heat", 1, 64, source=1, nu=0.1, T=0.1)
 u0_hat, f_hat = torch.fft.rfft(data.inputs[0])[:, 2]
 rate = 0.1 * (2 * pi * 2) ** 2

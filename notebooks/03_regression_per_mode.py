@@ -43,6 +43,7 @@ _ = torch.manual_seed(0)
 #
 # If the operator were linear and the same everywhere, each mode would obey
 # $\hat u(k) = C_k \hat v(k)$ for a matrix $C_k$ with $d_\text{out}$ rows and $d_\text{in}$ columns.
+# Write $A^H$ for the conjugate transpose, and $\|A\|_F^2$ for the sum of $|A_{ij}|^2$.
 # Stack the $N$ samples' coefficients as rows, $\hat v(k)^H$ in $X_k$ and $\hat u(k)^H$ in $Y_k$,
 # and fit $C_k$ by ridge regression (the write-up's Eq. 1):
 #
@@ -182,23 +183,29 @@ assert (risk.gain <= risk.min(axis=1) + 0.01).all()
 # Energy has a blind spot of its own: noise has energy too. The recommended rule, `auto`, keeps a
 # mode only if it is more coherent with the input than chance allows, or stands clearly above the
 # floor of white noise. It ranks those modes by energy less noise, and stops when little signal is
-# left.
+# left. In Jupyter, the figure has a slider for the noise.
+
 
 # %%
-noisy = ca.analyze(ca.generate("heat", 400, (128,), output_noise=0.4))
-sets = {
-    "condition_aware (score, η = 0.95)": ca.select(noisy, "score"),
-    "static (auto)": ca.select(noisy),
-}
-floor = 2 * noisy.samples * noise_floor(noisy).item() / noisy.energy.sum()
+def noisy_sets(noise):
+    s = ca.analyze(ca.generate("heat", 400, (128,), output_noise=noise))
+    return s, {"condition_aware (score)": ca.select(s, "score"), "static (auto)": ca.select(s)}
 
-figure, ax = plots.panels(size=(6.5, 3))
-plots.draw_modes(ax, noisy, sets)
-ax.axhline(floor, color="0.5", linestyle=":", label="noise floor")
-ax.set_ylim(1e-4, 1)
-ax.legend()
-lesson.show(figure, "signal_or_noise")
-by_score, by_auto = sets.values()
+
+def draw(noise):
+    s, sets = noisy_sets(noise)
+    floor = 2 * s.samples * noise_floor(s).item() / s.energy.sum()
+    figure, ax = plots.panels(size=(6.5, 3))
+    plots.draw_modes(ax, s, sets)
+    ax.axhline(floor, color="0.5", linestyle=":", label="noise floor")
+    ax.set(ylim=(1e-6, 1), title=f"output noise {noise}")
+    ax.legend()
+    return figure
+
+
+lesson.slider(draw, "signal_or_noise", noise=[0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
+
+by_score, by_auto = noisy_sets(0.4)[1].values()
 assert len(by_auto) < 20 < len(by_score)
 lesson.say(
     f"Under 40% output noise, reaching 95% of the energy takes {len(by_score)} modes, most of them "

@@ -36,7 +36,8 @@ lesson = Lesson("04", profile)
 # %% [markdown]
 # ## The rule
 #
-# Sort the modes by score, and keep them in that order until they hold a share $\eta$ of the energy:
+# Sort the modes by notebook 03's score, $E(k) / \kappa(k)$, and
+# keep them in that order until they hold a share $\eta$ of the energy:
 #
 # $$\sum_{k \in \mathcal S} E(k) \;\ge\; \eta \sum_k E(k), \qquad \eta = 0.95 .$$
 #
@@ -89,21 +90,40 @@ lesson.table(pd.Series(floors).unstack())
 # after a handful of modes. For the wave it keeps more than twice as many as the box, and skips
 # those at which $\cos 2\pi k T$ happens to be small.
 #
+# Here is the same trade for any $\eta$; in Jupyter it has a slider.
+
+
+# %%
+def draw(eta):
+    figure, axes = plots.panels(3, size=(3.5, 2.5))
+    for ax, (name, pairs) in zip(axes, data.items(), strict=True):
+        spectrum = ca.analyze(pairs, standardize=False)
+        modes = ca.select(spectrum, "score", eta=eta)
+        plots.draw_modes(ax, spectrum, {"condition_aware": modes})
+        ax.set_title(f"{name}, η = {eta}: {len(modes)} kept")
+    return figure
+
+
+lesson.slider(draw, "eta", eta=[0.5, 0.9, 0.95, 0.999, 0.9999, 0.99999, 0.999999])
+
+# %% [markdown]
 # An FNO can do better than this floor, since $W$ and the nonlinearity reach every mode. How much
 # better is a question for experiment.
 #
 # ## The experiment
 #
-# Five arms meet on each problem. For one seed they share their data, their batches and their first
-# pointwise weights, so we can compare them seed by seed.
+# An *arm* is one way to train, and a *trial* is one arm on one problem with one seed. For one seed
+# the arms share their data, their batches and their first pointwise weights, so we can compare them
+# seed by seed: they are *paired*.
 #
 # | Arm | What it tells us |
 # |---|---|
 # | `standard` | the baseline: 12 modes |
 # | `condition_aware` | the rule as written |
 # | `box of equal size` | as many low modes as that rule keeps, and $k = 0$: which, or how many? |
-# | `static` | the recommended selection |
 # | `ridge` | notebook 03's closed-form fit, with no network at all |
+# | `auto` | notebook 10's whole recipe, with its own optimiser |
+# | `static` | the recommended selection alone |
 #
 # Training follows the write-up's protocol: Adam at a constant $10^{-3}$ on the mean squared error,
 # scored after the last epoch. Its own experiments were in 2D, so this is an analogue of its table
@@ -120,7 +140,8 @@ lesson.compare(trials, baseline="standard")
 
 # %% [markdown]
 # A ratio is the geometric mean, over seeds, of an arm's error divided by the baseline's; below 1
-# the arm is better.
+# the arm is better. The last column is the chance of so clear a difference between equal arms,
+# raised by Holm's rule to allow for the number of comparisons in the table.
 
 # %%
 lesson.verdicts(

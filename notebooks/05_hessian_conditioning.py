@@ -47,7 +47,8 @@ _ = torch.manual_seed(0)
 #
 # $$G = \frac{\partial \mathcal L}{\partial \bar B} = HB - X^H Y, \qquad H = X^H X + \lambda I .$$
 #
-# If $X$ has singular values $\sigma_i$, then $H$ has eigenvalues $\nu_i = \sigma_i^2 + \lambda$.
+# If $X$ has singular values $\sigma_i$, then $H$ has eigenvalues $\nu_i = \sigma_i^2 + \lambda$
+# (the write-up's letter; no viscosity appears in this notebook).
 # Autograd can check all three. It differentiates by the real and imaginary parts, so its gradient
 # is $2G$, and its Hessian has each $2\nu_i$ twice.
 
@@ -135,28 +136,35 @@ lesson.table(pd.DataFrame(rows, columns=columns), index=False)
 # a *different* point.
 #
 # ## What λ buys, and the price
+#
+# These are the loss's contours and the path of descent. In Jupyter a slider sets the second λ.
 
 # %%
-figure, axes = plots.panels(4, size=(2.8, 2.8))
 grid = torch.cartesian_prod(*[torch.linspace(-0.5, 2, 120, dtype=torch.float64)] * 2)
-for ax, lam in zip(axes, (0, 0.01, 1), strict=False):
-    value = (grid @ X.T - Y.T).square().sum(1) + lam * grid.square().sum(1)
-    height = (value - value.min()).sqrt()
-    ax.contour(*(z.view(120, 120) for z in (*grid.T, height)), 12, colors="0.75", linewidths=0.7)
-    ax.plot(*descend(X, Y, lam, 60)[..., 0].T, ".-", linewidth=0.5, markersize=2, label="60 steps")
-    ax.plot(1, 1, "k*", markersize=10, label="truth")
-    ax.set(xlabel="$B_1$", ylabel="$B_2$", title=f"λ = {lam}", aspect="equal")
-axes[2].legend(frameon=True)
-
 lams = torch.logspace(-4, 1, 50).tolist()
 rates = [rate(torch.linalg.cond(hessian(X, lam))) for lam in lams]
 bias = [(torch.linalg.solve(hessian(X, lam), X.T @ Y) - 1).norm() / 2**0.5 for lam in lams]
-axes[3].semilogx(lams, rates, label="rate")
-axes[3].semilogx(lams, bias, label="relative bias")
-axes[3].set(xlabel="λ", ylabel="value")
-axes[3].set_ylim(0, 1.3)
-axes[3].legend(loc="upper center", ncols=2)
-lesson.show(figure, "contours")
+
+
+def draw(chosen):
+    figure, (*maps, trade) = plots.panels(4, size=(2.8, 2.8))
+    for ax, lam in zip(maps, (0, chosen, 1), strict=True):
+        value = (grid @ X.T - Y.T).square().sum(1) + lam * grid.square().sum(1)
+        height = (value - value.min()).sqrt()
+        ax.contour(*(z.view(120, 120) for z in (*grid.T, height)), 12, colors="0.75")
+        ax.plot(*descend(X, Y, lam, 60)[..., 0].T, ".-", lw=0.5, markersize=2, label="60 steps")
+        ax.plot(1, 1, "k*", markersize=10, label="truth")
+        ax.set(xlabel="$B_1$", ylabel="$B_2$", title=f"λ = {lam}", aspect="equal")
+    ax.legend(frameon=True)
+    trade.semilogx(lams, rates, label="rate")
+    trade.semilogx(lams, bias, label="relative bias")
+    trade.vlines(chosen, 0, 1, color="0.5", linestyle=":")
+    trade.set(xlabel="λ", ylabel="value", ylim=(0, 1.3))
+    trade.legend(loc="upper center", ncols=2)
+    return figure
+
+
+lesson.slider(draw, "contours", chosen=[0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
 
 # %% [markdown]
 # The valley does become a bowl. Its bottom also slides away from the truth, and *sooner*: direction
@@ -225,6 +233,8 @@ lesson.say(
 # - The gradient, the Hessian and both inequalities are right, for a mode with several channels.
 # - Ridge converges faster to a different minimiser: its speed is paid for in bias.
 # - The proof does not reach an FNO, whose loss is neither convex nor made round by truncation.
+#
+# Notebook 06 lets the data choose $\lambda$, and notebook 10 turns $H$ into a preconditioner.
 #
 # ## Exercises
 #

@@ -39,7 +39,8 @@ lesson = Lesson("06", profile)
 # %% [markdown]
 # ## The gradient through the fit
 #
-# Write $\lambda = e^\alpha$ and $A = X^H X + \lambda I$. The fit on the training set is
+# Keep $\lambda$ positive by writing it as $e^\alpha$, and let
+# $A = X^H X + \lambda I$. The fit on the training set is
 # $B = A^{-1} X^H Y$, and the write-up's Eq. 2 chooses $\alpha$ to minimise its loss on a validation
 # set, $\mathcal L_\text{val} = \|X_\text{val} B - Y_\text{val}\|_F^2$. From
 # $dA^{-1} = -A^{-1}\, dA\, A^{-1}$,
@@ -203,7 +204,7 @@ assert (closed.recommended[1:] < closed["λ = 0"][1:]).all()
 #   not Eq. 1: a larger lift gives the same outputs with a smaller $M$.
 # - **Recommended:** keep Eq. 1 itself inside the model, as
 #   $u = \mathcal F^{-1}[C_k \hat v(k)] + \text{FNO}(v)$. The network learns only what the fit
-#   leaves. This *ridge branch* is used where it explains at least 80% of the validation variance.
+#   leaves. This *ridge branch* is used where it explains half of the validation variance.
 #
 # Each is set beside the scheme that it extends. From here on training uses `fit`'s own optimiser
 # settings, which are better than notebook 04's.
@@ -232,6 +233,8 @@ assert all(table.failure.isna().all() for table in trials.values())
 #   what keeps that fit exact on clean data and steady under noise.
 # - Under noise, fewer modes are themselves a regulariser: there `condition_aware` is slightly
 #   better than `static`.
+#
+# Notebook 07 takes the second extension: a set for each layer.
 #
 # ## Exercises
 #

@@ -109,6 +109,7 @@ lesson.say(f"The mode $k = 0$ holds {min(at_zero):.0%} to {max(at_zero):.0%} of 
 #
 # ## The sets by depth
 #
+# Recall from notebook 02 that heat is *parabolic* and the wave *hyperbolic*.
 # To see what the features themselves prefer, the lower row lets the bootstrap have *every* mode,
 # and adds no global set.
 
@@ -180,6 +181,8 @@ assert all(table.failure.isna().all() for table in trials.values())
 #   away. On the wave it is no help.
 # - It does not beat a good global set. The recommended version adds a few modes or none, and is
 #   within seed noise of `static`.
+#
+# Notebook 08 lets the set change during training.
 #
 # ## Exercises
 #

@@ -30,7 +30,7 @@ from torch.testing import assert_close
 import cafno_utils as ca
 from cafno_utils import plots
 from cafno_utils.study.lesson import Lesson
-from cafno_utils.study.statistics import caption
+from cafno_utils.study.tables import caption
 from cafno_utils.training.extensions import update_epochs
 
 lesson = Lesson("08", profile)
@@ -111,10 +111,12 @@ print("recommended:", update_epochs(50, m=5))
 
 # %%
 figure, axes = plots.panels(3, 2, size=(3.6, 2.5), sharex=True)
+runs = {}
 for (*strips, curve), problem in zip(axes, ("heat", "wave"), strict=True):
     parts = ca.generate(problem, samples, (128,)).split(0.8, 0.2)
     for ax, label in zip(strips, ("dynamic as written", "dynamic"), strict=True):
         run = ca.fit(*parts, "dynamic", as_written="written" in label, updates=5, **options)
+        runs[problem, label] = run
         starts = list(run.sets)
         for start, end in zip(starts, [*starts[1:], epochs + 2], strict=True):
             k = run.sets[start][0].wavenumbers.flatten()
@@ -135,8 +137,26 @@ lesson.show(figure, "sets_through_time")
 # in its curve is a learned mode being dropped. It does escape the five modes that $\eta = 0.95$
 # gives the heat problem, because the residual is broader than the targets. The write-up expects
 # that set to *shrink*; it ends larger than it began. The recommended rule starts from a set that
-# is nearly right, and changes little.
-#
+# is nearly right, and changes little. Here are the wave's two runs in motion.
+
+# %%
+spectrum = ca.analyze(train, standardize=False)
+
+
+def frame(epoch):
+    figure, axes = plots.panels(2, size=(4.6, 2.8))
+    for ax, label in zip(axes, ("dynamic as written", "dynamic"), strict=True):
+        run = runs["wave", label]
+        modes = run.sets[max(start for start in run.sets if start <= epoch)][0]
+        plots.draw_modes(ax, spectrum, {label: modes})
+        error = run.history.val_error[epoch - 1]
+        ax.set(title=f"{label}, epoch {epoch}: error {error:.3f}", ylim=(1e-5, 1))
+    return figure
+
+
+lesson.animate(map(frame, range(2, epochs + 1, 2)), "sets_in_motion")
+
+# %% [markdown]
 # ## The write-up's table, filled in
 #
 # The write-up tabulates the test loss for $m = 0, 1, 3, 5$ with placeholders, each of them an
@@ -177,6 +197,8 @@ assert all(table.failure.isna().all() for table in trials.values())
 # - Growing and pruning is safe but buys little when the first selection was good: a small gain on
 #   Burgers, and on Poisson a smaller set at a slightly higher error, within seed noise. Its use is
 #   to recover from a poor first set, as in exercise 3.
+#
+# Notebook 09 moves to two dimensions.
 #
 # ## Exercises
 #

@@ -180,6 +180,8 @@ for title, rows in measured["tables"].items():
 #   tenth. As in 1D, the number of modes matters far more than their shape.
 # - Choosing modes costs far less than the write-up's 0.5% of training.
 #
+# Notebook 10 puts together the parts that worked.
+#
 # ## Exercises
 #
 # **1. Derive.** The heat targets have $E(\mathbf k) \propto |\mathbf k|^{-1} e^{-a |\mathbf k|^2}$

@@ -125,8 +125,8 @@ lesson.say(
 #
 # The lift $v_0 = P v$ is linear and acts on channels, so it commutes with the transform. The first
 # layer can transform the *one* raw channel and apply $M(k) P$, instead of transforming $w$ copies
-# of it. Likewise the last layer has no nonlinearity, so its $W$ and the head's first map $H$ are
-# one matrix $HW$. Both are exact.
+# of it. Likewise the last layer has no nonlinearity, so its $W$ and the head's first map $P'$ are
+# one matrix $P'W$. Both are exact.
 
 # %%
 x, P = torch.randn(4, n, 1), torch.randn(1, width)

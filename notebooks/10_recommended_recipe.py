@@ -145,6 +145,7 @@ assert (after - truth).norm() < 0.8 * (before - truth).norm()
 # If $u(x)$ solves Burgers' equation, so does $-u(-x)$: every sample is really two. `auto` is not
 # told this. After each epoch it tries some reflections on the validation set, and keeps one if the
 # model, which has not trained on it, predicts the reflected samples as well as the real ones.
+# A small flaw could pass that test, so the last quarter of training sees real samples alone.
 
 # %%
 run = ca.fit(train, val, epochs=lesson.pick(30, 100), width=16)

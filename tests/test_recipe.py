@@ -10,7 +10,11 @@ from torch.testing import assert_close
 from truths import white
 
 import cafno_utils as ca
+from cafno_utils.training import symmetry
+from cafno_utils.training.config import Config
 from cafno_utils.training.decay import ModeDecay, smooth_basis
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.trainer import Trainer
 
 SMALL = {"width": 12, "layers": 2, "progress": False, "device": "cpu"}
 
@@ -129,3 +133,32 @@ def test_a_format_1_checkpoint_of_the_first_recipe_resumes(tmp_path):
     run = ca.fit(data[:50], data[50:], epochs=4, width=3, layers=1, checkpoint=path, progress=False)
     assert len(run.history) == 4 and run.history.val_error[1] == pytest.approx(1.0030613)
     assert run.model.ridge is None  # as it began, although a new fit would now take the branch
+
+
+def test_a_forcing_leaves_only_the_shifts_along_its_stripes(monkeypatch):
+    def operator(v):
+        x = torch.arange(8) * torch.pi / 4
+        return v + 3 * (x + x[:, None]).sin()
+
+    v = white(60, 1, (8, 8)).float()
+    plan = Plan(Config(width=4), *ca.Pairs(v, operator(v)).split(0.5, 0.5))
+    plan.choose("static")
+    trainer = Trainer(plan)
+    trainer.history = [{"train_error": 0.01, "val_error": 0.05}]
+    monkeypatch.setattr(symmetry, "predict", lambda model, v: 1.05 * operator(v))
+    symmetry.find_symmetries(trainer)
+    assert [name for name in trainer.symmetries if "shift" in name] == ["shift along (1, -1)"]
+
+
+def test_a_symmetry_with_a_small_flaw_does_no_harm(monkeypatch):
+    def accept(trainer):  # as if the flaw had been too small to see
+        trainer.symmetries[:] = ["reflect x about middle, negated"]
+
+    data = ca.generate("burgers", 300, (32,))
+    parts = ca.Pairs(data.inputs, data.targets + 0.02 * data.targets.square()).split(0.8, 0.2)
+    options = SMALL | {"epochs": 60, "layers": 4}
+    careful = best(ca.fit(*parts, without="symmetries", **options))
+    monkeypatch.setattr(symmetry, "find_symmetries", accept)
+    misled = best(ca.fit(*parts, **options))
+    monkeypatch.setattr(symmetry, "REAL_FROM", 1)
+    assert misled < 1.2 * careful < best(ca.fit(*parts, **options))

@@ -6,23 +6,25 @@ validation set as well as the real one.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cafno_utils.data.metrics import relative_l2
-from cafno_utils.model.operator import Operator, predict
-from cafno_utils.modes import Grid
+from cafno_utils.data.pairs import Pairs
+from cafno_utils.model.operator import predict
 from cafno_utils.training.trainer import Trainer
 
-# A flaw in a symmetry that is well below the model's error cannot be seen. That is safe only for
-# the part of the error that more samples would remove, so the rise allowed follows the gap.
+# A flaw in a symmetry that is well below the model's error cannot be seen. So the rise allowed
+# follows the gap, and training ends on real samples alone, where it can still learn a small flaw.
+REAL_FROM = 0.75  # of the epochs
 LEAST_GAP, MOST_GAP = 0.05, 0.2
 RISE = 0.25  # of the validation error under a symmetry, per unit of gap
 MOST_LEFT = 0.5  # of the first error: a network that has learned little fails alike on anything
 LEAST_SAMPLES = 10  # for validation
+SCREEN, SCREEN_RISE = 8, 1.5  # most candidates fail badly, which a few samples show
 Map = Callable[[Tensor], Tensor]
 
 
@@ -34,9 +36,10 @@ def _negated(move: Map, fields: Tensor) -> Tensor:
     return -move(fields)
 
 
-def candidates(model: Operator, grid: Grid) -> dict[str, tuple[Map, Map]]:
+def candidates(trainer: Trainer, share: float = 0.4) -> dict[str, tuple[Map, Map]]:
     """What each does to inputs and to targets: swaps of equal axes, reflections of one axis or all
-    about the grid's middle or its first point, and changes of sign."""
+    about the grid's middle or its first point, changes of sign, and shifts by `share` of it."""
+    model, grid = trainer.model, trainer.plan.train.grid
     axes, alike = dict(zip("xyz", range(2, 2 + len(grid)), strict=False)), dict[str, Map]()
     for a, b in combinations(axes, 2):
         if grid[axes[a] - 2] == grid[axes[b] - 2]:
@@ -47,24 +50,38 @@ def candidates(model: Operator, grid: Grid) -> dict[str, tuple[Map, Map]]:
             alike[f"reflect {names} about {about}"] = partial(_reflect, turned, shift)
     # A velocity or a vorticity changes sign in a mirror.
     alike |= {f"{name}, negated": partial(_negated, move) for name, move in alike.items()}
+    # Only coordinates make a network tell places apart, and a forcing may do so along one line.
+    for line in product((0, 1, -1), repeat=len(grid)) if trainer.network.coordinates else ():
+        if line > (0,) * len(grid) and not np.dot(trainer.plan.edges, np.abs(line)):
+            cells = [step * round(share * n) for step, n in zip(line, grid, strict=True)]
+            alike[f"shift along {line}"] = partial(torch.roll, shifts=cells, dims=[*axes.values()])
     # A state varies about zero and changes sign; a medium has an offset and does not.
     signs = torch.where(model.x_shift.abs() < model.x_scale / 2, -1, 1)
     return {name: (g, g) for name, g in alike.items()} | {"negate": (signs.mul, torch.neg)}
 
 
+def _ending(trainer: Trainer) -> bool:
+    return len(trainer.history) >= REAL_FROM * trainer.config.epochs
+
+
 def find_symmetries(trainer: Trainer) -> None:
+    if _ending(trainer):
+        return
     val, error = trainer.plan.val, trainer.history[-1]["val_error"]
     if trainer.gap() < LEAST_GAP or error > MOST_LEFT * trainer.start or len(val) < LEAST_SAMPLES:
         return
 
-    def errors(f: Map, g: Map) -> Tensor:
+    def errors(data: Pairs, f: Map = torch.clone, g: Map = torch.clone) -> Tensor:
         """One for each channel: a symmetry must hold for all."""
-        sides = predict(trainer.model, f(val.inputs)), g(val.targets)
+        sides = predict(trainer.model, f(data.inputs)), g(data.targets)
         return torch.stack(list(map(relative_l2, *(side.unbind(1) for side in sides))))
 
-    allowed = (1 + RISE * min(trainer.gap(), MOST_GAP)) * errors(torch.clone, torch.clone)
-    for name, maps in candidates(trainer.model, val.grid).items():
-        if name not in trainer.symmetries and (errors(*maps) <= allowed).all():
+    rises = ((val[:SCREEN], SCREEN_RISE), (val, 1 + RISE * min(trainer.gap(), MOST_GAP)))
+    tests = [(data, rise * errors(data)) for data, rise in rises]
+    for name, maps in candidates(trainer).items():
+        if name not in trainer.symmetries and all(
+            (errors(data, *maps) <= allowed).all() for data, allowed in tests
+        ):
             trainer.symmetries.append(name)
 
 
@@ -75,8 +92,8 @@ def augment(trainer: Trainer) -> None:
     train = trainer.plan.train
     rng = np.random.default_rng([trainer.config.seed, len(trainer.history), 1])
     inputs, targets = train.inputs.clone(), train.targets.clone()
-    for name in rng.permutation(trainer.symmetries):
-        f, g = candidates(trainer.model, train.grid)[name]
+    for name in () if _ending(trainer) else rng.permutation(trainer.symmetries):
+        f, g = candidates(trainer, rng.spawn(1)[0].random())[name]
         half = torch.as_tensor(rng.random(len(train)) < 0.5)
         inputs[half], targets[half] = f(inputs[half]), g(targets[half])
     trainer.feed(inputs, targets)

@@ -56,7 +56,7 @@ _ = torch.manual_seed(0)
 # %%
 waves = ca.generate("variable_wave", 300, (128,), band=(16, 24), T=0.02, output_noise=0.1)
 why = ca.explain(ca.analyze(waves))
-why["k"] = why.wavenumber.str[0]
+why["k"] = why.k.str[0]
 listed = why.sort_values("k").groupby(["kept", "reason"]).k
 lesson.table(listed.agg(lambda k: ", ".join(map(str, k))).reset_index(), index=False)
 assert {1, 2, 20} <= set(why.k[why.kept]) and why.kept.sum() < 30

@@ -103,8 +103,8 @@ def test_every_mode_has_its_reason():
     targets = waves + 0.5 * b * (20 * x).cos() + 0.1 * white(400, 1, (64,), seed=9)
     spectrum = ca.analyze(ca.Pairs(inputs, targets))
     table = ca.explain(spectrum)
-    reasons = dict(zip(table.wavenumber.str[0], table.reason, strict=True))
-    assert ca.ModeSet(list(table.wavenumber[table.kept])) == ca.select(spectrum)
+    reasons = dict(zip(table.k.str[0], table.reason, strict=True))
+    assert ca.ModeSet(list(table.k[table.kept])) == ca.select(spectrum)
     assert [reasons[k].split()[0] for k in (0, 1, 12, 20, 25)] == [
         "the",
         "carries",

@@ -74,6 +74,7 @@ def fit(
     out: Annotated[Path, Option(metavar="MODEL", help="The .safetensors file to write.")],
     plot: Plot = None,
     scheme: Annotated[str, Option(help="auto, static, standard, ridge, ...; a,b joins.")] = "auto",
+    without: Annotated[str | None, Option(help="Parts of auto to switch off: a,b.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the training samples.")] = None,
     width: Annotated[int | None, Option(help="Hidden channels.")] = None,
     modes: Annotated[int | None, Option(help="Keep the box of all |k| below this.")] = None,
@@ -91,6 +92,7 @@ def fit(
     return fit_file(
         file, layout, out, plot, force, scheme=scheme.split(","), epochs=epochs, width=width,
         modes=modes, eta=eta, budget=budget, lr=lr, batch_size=batch_size, seed=seed, device=device,
+        without=without.split(",") if without else None,
     )  # fmt: skip
 
 

@@ -28,7 +28,7 @@ def explain(
         "beyond the budget": unlimited.positions(spectrum.modes.numpy()).numpy() >= 0,
     }
     table = {
-        "wavenumber": list(spectrum.modes),
+        "k": list(spectrum.modes),
         "kept": kept,
         "reason": np.select(list(reasons.values()), list(reasons), "too faint to matter"),
         "signal_share": found / (found.sum() or 1),

@@ -1,6 +1,6 @@
-"""Weight decay that differs by mode: the part of `auto` that acts when samples are few or noisy.
+"""Weight decay on M(k), which acts when samples are few or noisy: how much, and on which modes.
 
-Plain decay pulls every M(k) towards zero alike. This one pulls harder where the targets hold less
+Plain decay pulls every M(k) towards zero alike. `auto`'s pulls harder where the targets hold less
 signal, and pulls towards a smooth function of k, so that a weak mode borrows from its neighbours.
 """
 
@@ -11,9 +11,20 @@ from torch import Tensor
 
 from cafno_utils.modes import ModeSet
 
+MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
+SMALL_ERROR = 0.15  # as a share of the error before training
+NOISE_DECAY, MAX_NOISE = 20.0, 0.2  # decay per unit of relative noise, and the most that counts
 POWER = -0.2  # of a mode's signal: under |k|⁻⁵, decay grows as |k|
 FAINTEST = 1e-6  # of the strongest signal; fainter modes all get the same decay
 RINGS = 5
+
+
+def strength(gap: float, left: float, noise: float) -> float:
+    """Decay grows with the gap, and fades with the share `left` of the first error, since its bias
+    would show. Noise is in both errors and hides the gap, so it sets a least value."""
+    by_gap = MAX_DECAY * (gap - 0.05) * min(1, left / SMALL_ERROR)
+    by_noise = NOISE_DECAY * min(noise, MAX_NOISE)
+    return round(2 * max(by_gap, by_noise)) / 2  # in steps, because a CUDA graph must follow it
 
 
 def smooth_basis(modes: ModeSet) -> Tensor:
@@ -47,8 +58,8 @@ class ModeDecay:
     def __init__(self, modes: ModeSet, signal: Tensor) -> None:
         share = (signal / signal.max()).nan_to_num(1).clamp_min(FAINTEST)
         share[~modes.wavenumbers.any(1)] = 1  # hidden features need their mean in any case
-        strength = share**POWER
-        self.strength = (strength / strength.mean()).float()[:, None]
+        d = share**POWER
+        self.d = (d / d.mean()).float()[:, None]
         self.basis = smooth_basis(modes).to(signal.device)
 
     @torch.no_grad()
@@ -56,4 +67,4 @@ class ModeDecay:
         """Shrink the rough part of `weight` in place, by `rate` on average over the modes."""
         M = weight.flatten(2).transpose(0, 1)
         rough = torch.baddbmm(M, self.basis, self.basis.mT @ M, alpha=-1)
-        M.addcmul_(rough, (rate * self.strength).clamp_max(1), value=-1)
+        M.addcmul_(rough, (rate * self.d).clamp_max(1), value=-1)

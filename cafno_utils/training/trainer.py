@@ -16,15 +16,12 @@ from cafno_utils.model.fno import FNO
 from cafno_utils.model.operator import Operator, predict
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.noise import noise_share, signal
-from cafno_utils.training.decay import ModeDecay
+from cafno_utils.training.decay import ModeDecay, strength
 from cafno_utils.training.files import pack, unpack
 from cafno_utils.training.plan import Plan, moments
 from cafno_utils.training.precondition import Preconditioned
 
 WARMUP = 0.05  # of the steps, under the cosine schedule
-MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
-SMALL_ERROR = 0.15  # as a share of the error before training
-NOISE_DECAY, MAX_NOISE = 20.0, 0.2  # decay per unit of relative noise, and the most that counts
 REFRESH = 40  # steps between refreshes of the preconditioner
 BETAS = (0.9, 0.98)  # under the preconditioner, whose basis moves: a shorter memory suits it
 HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
@@ -92,7 +89,7 @@ class Trainer:
         self.history: list[dict[str, float]] = []
         self.sets = {0: self.network.modes}
         self.symmetries: list[str] = []
-        self.decay = 0.0
+        self.decay = self.noise = 0.0
         self._penalise()
         self.start = self.validate()["val_error"]
         self.best = (self.start, pack(self.model))
@@ -153,17 +150,13 @@ class Trainer:
         return 1 - self.history[-1]["train_error"] / self.history[-1]["val_error"]
 
     def set_decay(self) -> None:
-        """Weight decay on M(k), unless the user fixed it, grows with the gap, and fades as the
-        error becomes small, where its bias would show. It moves in steps: a graph must follow."""
-        decay = self.config.weight_decay
-        if decay is None and self.gap() > 0.05 and self.start:
-            left = self.history[-1]["val_error"] / self.start
-            decay = round(2 * MAX_DECAY * (self.gap() - 0.05) * min(1, left / SMALL_ERROR)) / 2
-        if self.config.weight_decay is None and self.mode_decay and self.history:
-            # Noise is in both errors and so hides the gap. What the model has fitted was not noise.
-            noise = min(self.noise, self.history[-1]["train_error"], MAX_NOISE)
-            decay = max(decay or 0, round(2 * NOISE_DECAY * noise) / 2)
-        self.decay = decay or 0
+        """Weight decay on M(k) for the coming epoch, unless the user fixed it."""
+        if self.config.weight_decay is not None:
+            self.decay = self.config.weight_decay
+        elif self.history and self.start:
+            last = self.history[-1]
+            noise = min(self.noise, last["train_error"])  # what the model has fitted was not noise
+            self.decay = strength(self.gap(), last["val_error"] / self.start, noise)
         self.optimiser.param_groups[0]["weight_decay"] = 0 if self.mode_decay else self.decay
 
     def update(self) -> None:

@@ -231,8 +231,8 @@ assert all(table.failure.isna().all() for table in trials.values())
 # - The ridge branch lowers it on every problem, and solves the clean linear ones to round-off. Most
 #   of that is owed to having the closed-form fit in the model at all: the learned $\lambda_k$ is
 #   what keeps that fit exact on clean data and steady under noise.
-# - Under noise, fewer modes are themselves a regulariser: there `condition_aware` is slightly
-#   better than `static`.
+# - Under noise, fewer modes are themselves a regulariser: there `condition_aware`, for once,
+#   is as good as `static`.
 #
 # Notebook 07 takes the second extension: a set for each layer.
 #

@@ -178,7 +178,7 @@ assert all(table.failure.isna().all() for table in trials.values())
 # - The sets nest for heat and not for the wave, as the write-up suspected.
 # - In the committed trials Algorithm 2, as written, is a large gain over the global rule on heat
 #   and Poisson: features are broader than targets, so it wins back modes that $\eta = 0.95$ threw
-#   away. On the wave it is no help.
+#   away. On the wave it does harm.
 # - It does not beat a good global set. The recommended version adds a few modes or none, and is
 #   within seed noise of `static`.
 #

@@ -194,9 +194,10 @@ assert all(table.failure.isna().all() for table in trials.values())
 #   its job leaves none.
 # - In the committed trials the written rule helps where $\eta = 0.95$ left too few modes (heat,
 #   Burgers), hurts on the wave, and varies widely from seed to seed.
-# - Growing and pruning is safe but buys little when the first selection was good: a small gain on
-#   Burgers, and on Poisson a smaller set at a slightly higher error, within seed noise. Its use is
-#   to recover from a poor first set, as in exercise 3.
+# - Growing and pruning buys little when the first selection was good: a small gain on Burgers, and
+#   on Poisson a smaller set at an error about a tenth *higher*. We infer that a mode which costs
+#   nothing to drop midway can matter once the error is smaller. The rule's use is to recover from
+#   a poor first set, as in exercise 3.
 #
 # Notebook 09 moves to two dimensions.
 #

@@ -177,9 +177,11 @@ def test_committed_pages_show_the_committed_trials(name, parts):
 
 
 @pytest.mark.parametrize("scheme", ["learned_lambda", "per_layer", "dynamic"])
-def test_no_recommended_extension_is_worse_than_static(scheme):
+def test_a_recommended_extension_loses_to_static_only_where_notebook_08_says(scheme):
     found = statistics.paired(committed(scheme), "static").query("arm == @scheme")
-    assert len(found) >= 4 and (found.pairs >= 5).all() and (found.low <= 1).all()
+    losses = found[found.low > 1]
+    assert len(found) >= 4 and (found.pairs >= 10).all() and (losses.ratio < 1.15).all()
+    assert list(losses.problem) == (["poisson"] if scheme == "dynamic" else [])
 
 
 def test_figures_are_redrawn_without_training(ran, tmp_path, monkeypatch):

@@ -103,8 +103,8 @@ figure.colorbar(picture, ax=axes, label="correlation")
 lesson.show(figure, "hessian")
 
 # %% [markdown]
-# The channels of a layer are nearly copies of one another, so scaling each alone leaves the valley
-# as narrow as it was. The package also turns the layer's *outputs*, and does the same for $W$.
+# Many channels of a layer are nearly copies of one another, so scaling each alone leaves the
+# valley as narrow as it was. The package also turns the layer's *outputs*, and does the same for $W$.
 #
 # ## Decay that differs by mode
 #
@@ -117,7 +117,8 @@ lesson.show(figure, "hessian")
 #
 # A faint mode, which the samples say little about, ends near what its neighbours suggest. The
 # strength $\tau$ follows the gap between training and validation error, and the noise in the
-# targets. Here is the rule alone, on a heat multiplier with noise added.
+# targets. (Under heavy noise the learning rate also falls, as the error nears the noise's own.)
+# Here is the rule alone, on a heat multiplier with noise added.
 
 # %%
 modes = ca.ModeSet.box(40)
@@ -161,6 +162,7 @@ assert all(name.startswith("reflect") and name.endswith("negated") for name in r
 # padding where the data calls for them, and plain weight decay that follows the gap. Each then has
 # its box and learning rate tuned *for each problem*, on the validation error of one seed. `auto`
 # has one setting for all, which we developed on these same equations, with other samples.
+# Its rule for heavy noise was added after a first run of this suite lost on noisy outputs.
 
 # %%
 tuning = lesson.full_size("tuning").assign(val=lambda t: t.val_error.map(min))
@@ -190,7 +192,7 @@ lesson.report(tables.paired(suite[suite.arm.isin(["standard", "incremental", "ri
 
 # %%
 live = lesson.study("recipe_1d")[LIVE]
-lesson.say(f"**This run** (`{profile}`): {tables.overall(live, 'standard').markdown()}")
+lesson.compare({LIVE: live[live.arm.isin(["standard", "auto"])]})
 assert live.failure.isna().all()
 
 # %% [markdown]

@@ -162,3 +162,19 @@ def test_a_symmetry_with_a_small_flaw_does_no_harm(monkeypatch):
     misled = best(ca.fit(*parts, **options))
     monkeypatch.setattr(symmetry, "REAL_FROM", 1)
     assert misled < 1.2 * careful < best(ca.fit(*parts, **options))
+
+
+def test_the_rate_falls_only_while_the_error_is_that_of_the_noise():
+    def rates(noise, **options):
+        parts = ca.generate("burgers", 200, (64,), output_noise=noise).split(0.8, 0.2)
+        plan = Plan(Config(width=4, schedule="constant", **options), *parts)
+        plan.choose("static")
+        trainer, found = Trainer(plan), []
+        for val_mse in (1, 0.2**2 / (1 + 0.2**2), 1e-4):  # far above the noise, at it, far below
+            trainer.history = [{"val_mse": val_mse}]
+            trainer.set_rate(0.5)
+            found.append(trainer.optimiser.param_groups[0]["lr"] / plan.lr)
+        return found
+
+    assert rates(0.2) == pytest.approx([1, 0.1, 1], abs=0.05)
+    assert rates(0) == rates(0.2, lr=0.01) == [1, 1, 1]

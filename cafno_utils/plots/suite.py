@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from cafno_utils.plots.style import colour, panels
 
@@ -18,6 +18,7 @@ def _looks(arms: pd.Series) -> dict[str, dict[str, str]]:
     for arm in arms.unique():
         before = sum(look["color"] == colour(arm) for look in looks.values())
         looks[arm] = {"color": colour(arm), "marker": MARKERS[before], "label": arm}
+        looks[arm]["fillstyle"] = "none" if before else "full"
     return looks
 
 
@@ -49,15 +50,11 @@ def against(trials: pd.DataFrame, cost: str) -> Figure:
     figure, axes = panels(4, math.ceil(len(problems) / 4), (2.7, 2.4), squeeze=False)
     for ax, problem in zip(axes.flat, problems, strict=False):
         for arm, runs in trials[trials.problem == problem].groupby("arm", sort=False):
-            ax.loglog(runs[cost], runs.test_error, linestyle="", alpha=0.7, **looks[str(arm)])
-        ax.set_title(problem)
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axis.set_major_formatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}")
-            axis.set_minor_formatter(NullFormatter())
-        for (low, high), limit in ((ax.get_xlim(), ax.set_xlim), (ax.get_ylim(), ax.set_ylim)):
-            more = max(1, 3 * low / high) ** 0.5  # wide enough for two ticks
-            limit(low / more, high * more)
+            ax.plot(runs[cost], runs.test_error, linestyle="", **looks[str(arm)])
+        ax.update_datalim([(0, 0)])
+        ax.set(title=problem, xlim=(0, None), ylim=(0, None))
+        ax.locator_params(nbins=4)
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     for ax in axes.flat[len(problems) :]:
         ax.remove()
     figure.supxlabel(COSTS[cost], size="medium")
@@ -71,9 +68,10 @@ def seen_and_fresh(trials: pd.DataFrame) -> Figure:
     problems = trials.problem.unique()
     figure, axes = panels(len(problems), sharey=True, squeeze=False)
     for ax, problem in zip(axes[0], problems, strict=True):
-        for arm, look in _looks(trials.arm).items():
+        for size, (arm, look) in zip((9, 4), _looks(trials.arm).items(), strict=True):
             runs = trials[(trials.problem == problem) & (trials.arm == arm)]
-            ax.semilogy(["training", "fresh"], runs[["train_mse", "test_mse"]].mean(), **look)
+            errors = runs[["train_mse", "test_mse"]].mean()
+            ax.semilogy(["training", "fresh"], errors, markersize=size, **look)
         ax.axhline(1, color="black", linestyle=":", label="predicting the mean")
         ax.set(title=problem, xlabel="samples", xlim=(-0.3, 1.3))
     axes[0, 0].set_ylabel("mean squared error")

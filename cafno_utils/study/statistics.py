@@ -65,6 +65,8 @@ def overall(trials: pd.DataFrame, baseline: str, metric: str = "test_error") -> 
         logs = (
             np.log((values[arm] / values[baseline]).clip(lower=FLOOR)).unstack("problem").dropna()
         )
+        if logs.empty:
+            raise ValueError(f"no seed of {arm} has a result on every problem that ridge loses")
         worst = {"worst": np.exp(logs.mean().max()), "worst_problem": logs.mean().idxmax()}
         rows.append({"arm": arm} | ratio_test(np.exp(logs.mean(axis=1))) | worst)
     stats = pd.DataFrame(rows)

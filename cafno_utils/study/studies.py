@@ -147,7 +147,13 @@ STUDIES = {
         two_d(5, held_out=50),
         {"padding": 0, "finer": 2},  # without padding, chosen modes and boxes count alike
     ),
-    **recipe("1d", SUITE_1D, one_d(5), [8, 20, 32, 48], [0.0025, 0.005, 0.01, 0.02]),
+    **recipe(
+        "1d",
+        SUITE_1D,
+        one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)},
+        [8, 20, 32, 48],
+        [0.0025, 0.005, 0.01, 0.02],
+    ),
     **recipe("2d", SUITE_2D, two_d(5), [5, 8, 12], [0.01, 0.02, 0.04]),
     "published_burgers": Study(
         named("burgers"), {"auto": AUTO}, once(one_d(1), Size(1, (256,), (1000, 200), 64, 100))

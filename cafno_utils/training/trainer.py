@@ -22,6 +22,7 @@ from cafno_utils.training.plan import Plan, moments
 from cafno_utils.training.precondition import Preconditioned
 
 WARMUP = 0.05  # of the steps, under the cosine schedule
+LOUD, SLOWEST = 0.08, 0.1  # the relative noise from which the rate follows it, and its least share
 REFRESH = 40  # steps between refreshes of the preconditioner
 BETAS = (0.9, 0.98)  # under the preconditioner, whose basis moves: a shorter memory suits it
 HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
@@ -105,6 +106,8 @@ class Trainer:
         up to the factor `unit`, which is kept apart so that gradients stay of order one."""
         targets = self.plan.train.targets
         mean, self.std = moments(targets)
+        about_mean_field = targets.var(0).flatten(1).mean(1) / _nonzero(self.std).flatten() ** 2
+        self.spread = float(about_mean_field.mean())  # the spectrum's unit, in that of val_mse
         relative = self.config.loss == "relative"
         # A ratio ignores a common factor: this one keeps targets with an offset of order one.
         common = torch.hypot(mean, self.std).max() if relative else self.std.max()
@@ -132,8 +135,16 @@ class Trainer:
         order = np.random.default_rng([self.config.seed, epoch]).permutation(len(self.x))
         return torch.as_tensor(order, device=self.x.device).split(self.config.batch_size)
 
+    def _not_noise(self) -> float:
+        """The share of the validation loss that is left to learn. Where it is small, large steps
+        only follow the noise. It is back at 1 if the model shows that this was no noise."""
+        if self.config.lr or self.noise < LOUD or not self.history:
+            return 1
+        floor = self.noise**2 * self.spread
+        return min(1, max(SLOWEST, abs(1 - floor / (self.history[-1]["val_mse"] or floor))))
+
     def set_rate(self, progress: float) -> None:
-        rate = self.plan.lr
+        rate = self.plan.lr * self._not_noise()
         if self.config.schedule == "cosine":
             rate *= min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
         for group in self.optimiser.param_groups:

@@ -208,7 +208,7 @@ for cost in plots.COSTS:
 # ## What each part is worth
 #
 # Each arm leaves out one part; *without selection* uses the tuned FNO's box. Above 1, the part
-# helps. With so few seeds a single problem's dot is a hint, and the mean is the evidence.
+# helps. This is one seed, so a single dot is a hint: only the mean, and large effects, count.
 
 # %%
 ablation = lesson.full_size("ablation")

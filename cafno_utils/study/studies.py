@@ -84,10 +84,9 @@ def recipe(
     }
     parts = {"auto": AUTO, "auto without selection": AUTO | {"tuned": "box"}}
     parts |= {f"auto without {part}": AUTO | {"without": part} for part in PARTS}
-    brief = sizes | {"paper": sizes["paper"]._replace(seeds=2)}
     return dict([tuning]) | {
         f"recipe_{dim}": Study(problems, arms, sizes, tuning=tuning),
-        f"ablation_{dim}": Study(problems, parts, brief, tuning=tuning),
+        f"ablation_{dim}": Study(problems, parts, once(sizes), tuning=tuning),
     }
 
 
@@ -105,10 +104,13 @@ STUDIES = {
         LINEAR,
         WRITE_UP_ARMS | {"static": STATIC | WRITE_UP},
         one_d(80),
-        fewer_seeds={"static": 10, "auto": 10},
+        fewer_seeds={"box of equal size": 10, "static": 10, "auto": 3},
     ),
     "write_up_2d": Study(
-        LINEAR, WRITE_UP_ARMS, two_d(10) | {"paper": Size(10, (32, 32), (400, 100), 16, 50)}
+        LINEAR,
+        WRITE_UP_ARMS,
+        two_d(10) | {"paper": Size(10, (32, 32), (400, 100), 16, 50)},
+        fewer_seeds={"auto": 2},
     ),
     "original": Study(
         {name: {"original": name} for name in ("poisson", "steady heat", "steady wave")},

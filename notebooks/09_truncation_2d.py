@@ -177,7 +177,8 @@ for title, rows in measured["tables"].items():
 # - Eq. 5 is a sort by energy. Its set is a disk only for isotropic inputs on a periodic domain.
 # - In the committed trials a chosen shape clearly beats the best rectangle of its size only on
 #   oblique diffusion. It gains a few percent on Darcy, and on isotropic heat it *loses* by about a
-#   tenth. As in 1D, the number of modes matters far more than their shape.
+#   tenth. As in 1D, the number of modes matters far more than their shape. (Notebook 11 has one
+#   more exception, the 2D wave.)
 # - Choosing modes costs far less than the write-up's 0.5% of training.
 #
 # Notebook 10 puts together the parts that worked.

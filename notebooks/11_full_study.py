@@ -86,6 +86,9 @@ lesson.report(tables.paired(two_d, metric="test_mse"))
 lesson.show(plots.errors({"1D": one_d, "2D": two_d}), "errors")
 
 # %% [markdown]
+# On the 2D wave, *which* modes are kept does matter. Its energy lies in rings that reach the edge
+# of the grid, and the chosen set clearly beats a box of its size.
+#
 # ## The original protocol
 #
 # Neither table looks like the write-up's, and its text leaves out why. Its author's public code

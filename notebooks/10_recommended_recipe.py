@@ -104,7 +104,8 @@ lesson.show(figure, "hessian")
 
 # %% [markdown]
 # Many channels of a layer are nearly copies of one another, so scaling each alone leaves the
-# valley as narrow as it was. The package also turns the layer's *outputs*, and does the same for $W$.
+# valley as narrow as it was. The package also turns the layer's *outputs*, and does the same
+# for $W$.
 #
 # ## Decay that differs by mode
 #
@@ -248,9 +249,10 @@ lesson.say(f"The gain is least on {', '.join(weakest)}.")
 #
 # - The write-up's ideas do beat a tuned FNO once they are used differently: the Hessian as a
 #   preconditioner, $\lambda_k$ as a pull towards smoothness, the ridge fit as part of the model.
-# - No one part carries the gain, and choosing modes is not the largest: a tuned box is nearly as
-#   good. What selection saves is the tuning.
-# - Where noise or a coarse grid sets the error, little can be gained.
+# - No one part carries the gain. The preconditioner and the symmetries give the most, and choosing
+#   modes the least: a tuned box is nearly as good. What selection saves is the tuning.
+# - Where noise sets the error, little can be gained. We had aimed to halve the error on average,
+#   and fall short of that.
 #
 # Notebook 11 returns to the write-up, and gives a verdict on each of its claims.
 #

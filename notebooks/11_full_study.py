@@ -54,7 +54,7 @@ CA = "condition_aware"
 # %%
 one_d = lesson.full_size("truncation_1d")
 wave = one_d[one_d.problem == "wave"].pivot(index="seed", columns="arm", values="test_mse")
-z = np.log(wave[CA] / wave["box of equal size"])
+z = np.log(wave[CA] / wave["box of equal size"]).dropna()  # the box has fewer seeds
 p = 2 * stats.t.sf(abs(z.mean()) / z.sem(), len(z) - 1)
 
 found = statistics.ratio_test(wave[CA] / wave["box of equal size"])

@@ -283,11 +283,18 @@ claim(
 
 learned = lesson.full_size("learned_lambda")
 noisy = compare(learned, CA, "static").loc["noisy sensors"]
+
+# %%
+tried = lesson.full_size("tuning").query("problem == 'noisy outputs'")
+small, large = (
+    tried[tried.arm.str.startswith(f"standard, box {box},")].test_error.median() for box in (8, 48)
+)
 claim(
     "Dropping weak modes helps under noise",
-    f"×{noisy.ratio:.3g} against our larger set, with noisy sensors and targets",
-    [noisy.better],
-    "06",
+    f"8 modes against 48: ×{small / large:.2g}, on one seed. The rule against our own test for "
+    f"noise: ×{noisy.ratio:.2g}",
+    [small < large, noisy.better],
+    "06, 10",
 )
 
 # %%

@@ -16,7 +16,8 @@ student: .venv/notebooks.installed
 # Without npm the book still builds, and its pages fetch MathJax when they are read.
 book: .venv/book.installed
 	-npm install --silent --no-save --prefix build mathjax@3.2.2
-	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/book
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs \
+		--doctree-dir build/doctrees . build/book
 	@echo "Open build/book/index.html"
 
 test: .venv/test.installed lint

@@ -29,6 +29,7 @@ nb_execution_mode = "off"  # the committed notebooks carry their outputs
 nb_render_markdown_format = "myst"
 nb_code_prompt_show, nb_code_prompt_hide = "Show the solution", "Hide the solution"
 html_theme = "sphinx_book_theme"
+html_theme_options = {"navbar_persistent": []}  # the sidebar has a search box already
 if MATHJAX.exists():  # otherwise a reader's browser fetches it
     html_static_path, mathjax_path = [str(MATHJAX)], MATHJAX.name
 

@@ -16,7 +16,7 @@
 # **Question.** Does an FNO learn better on the modes that the data chooses than on a fixed
 # low-pass box? And if it does, is that because of *which* modes it keeps, or *how many*?
 #
-# **Prerequisites.** Notebooks 01 and 03. **Run time.** About a minute on two cores.
+# **Prerequisites.** Notebooks 01 and 03. **Run time.** Under two minutes on two cores.
 
 # %% tags=["parameters"]
 import os

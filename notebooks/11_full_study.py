@@ -353,6 +353,7 @@ claim(
     "06",
 )
 
+# %%
 layers = lesson.full_size("per_layer")
 own = compare(layers, "per_layer as written", CA)
 claim("A set for each layer beats one for all", ratios(own), own.better, "07")

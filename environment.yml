@@ -1,4 +1,4 @@
-# conda env create -f environment.yml && conda activate cafno && cafno study
+# conda env create -f environment.yml && conda activate cafno && cafno lab
 name: cafno
 channels:
   - conda-forge
@@ -10,12 +10,14 @@ dependencies:
   - scipy>=1.13
   - pandas>=2.2
   - matplotlib-base>=3.8
+  - seaborn>=0.13.2
   - h5py>=3.11
   - safetensors>=0.5
   - platformdirs>=4
   - tabulate>=0.9
   - tqdm>=4.66
   - jupytext>=1.16
+  - jupyterlab>=4.2
   - papermill>=2.6
   - ipykernel>=6.29
   - ipywidgets>=8.1

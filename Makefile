@@ -5,7 +5,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # Each process takes one thread, so that tests on several cores do not fight over them.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
 
-.PHONY: study student book test lint benchmarks gpu
+.PHONY: lab study student book test browser lint benchmarks gpu
+
+# LAB takes a folder and JupyterLab's own options, as in: make lab LAB="--port=8890 --no-browser"
+lab: .venv/lab.installed
+	$(BIN)/cafno lab $(LAB)
 
 study: .venv/notebooks.installed
 	$(BIN)/cafno study --profile $(PROFILE)
@@ -22,8 +26,12 @@ book: .venv/book.installed
 
 test: .venv/test.installed lint
 	$(PYTEST) tests
-	CAFNO_PROFILE=smoke CAFNO_OUT=$(CURDIR)/build/nbval CAFNO_CACHE=$$(mktemp -d) \
+	CAFNO_PROFILE=smoke CAFNO_CACHE=$$(mktemp -d) \
 		$(PYTEST) --dist loadscope --nbval-lax --nbval-current-env notebooks/*.ipynb
+
+# Needs Chromium, and takes a few minutes.
+browser: .venv/browser.installed
+	$(BIN)/python -m pytest --quiet tests/browser
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Memory and time of `cafno analyze` on a 4 GiB file, of loading, and of the command's start-up.
 
-    python benchmarks/files.py        # needs 4 GiB of temporary disk; Linux
+    python benchmarks/files.py        # needs 4 GiB of temporary disk
 
 Every measurement is a new process. This one never imports torch, since a child's peak memory
 starts from its parent's.
@@ -23,7 +23,14 @@ import numpy as np
 from cafno_utils.storage import atomic
 
 SAMPLES, GRID, BLOCK = 32768, (128, 128), 128  # inputs and targets are 2 GiB each
-CAFNO = str(Path(sys.executable).with_name("cafno"))
+CAFNO = """
+import sys
+from memory import peak_mib
+from cafno_utils.cli import main
+status = main()
+print(peak_mib())
+sys.exit(status)
+"""
 RESULT = Path(__file__).parents[1] / "results" / "benchmarks" / "files.json"
 LOAD = """
 import json, sys, time, h5py
@@ -70,12 +77,10 @@ def measure(*args: str, repeats: int = 1) -> dict[str, float]:
     seconds, peaks = [], []
     for _ in range(repeats):
         started = time.perf_counter()
-        child = subprocess.Popen([CAFNO, *args], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            sys.exit(f"cafno {' '.join(args)} failed")
+        command = [sys.executable, "-c", CAFNO, *args]
+        printed = subprocess.check_output(command, cwd=Path(__file__).parent)
         seconds.append(time.perf_counter() - started)
-        peaks.append(usage.ru_maxrss / 2**10)
+        peaks.append(float(printed.splitlines()[-1]))
     return {"seconds": round(min(seconds), 2), "peak_mib": round(max(peaks))}
 
 
@@ -88,7 +93,9 @@ def main() -> None:
     for name, write in (("hdf5", write_hdf5), ("npy", write_npy)):
         with tempfile.TemporaryDirectory() as folder:
             file = write(Path(folder))
-            os.sync()  # so that writing does not compete with reading
+            for path in Path(folder).iterdir():  # so that writing does not compete with reading
+                with path.open("r+b") as written:
+                    os.fsync(written.fileno())
             runs = {
                 count: measure("analyze", *file, "--samples", str(count), repeats=repeats)
                 for count, repeats in ((4, 2), (SAMPLES // 10, 2), (SAMPLES, 1))

@@ -1,21 +1,19 @@
 """Time the PDE solvers, cache off, and write results/benchmarks/solvers.json.
 
-Run it on an idle Linux or macOS machine: python benchmarks/solvers.py
+Run it on an idle machine: python benchmarks/solvers.py
 """
 
 import json
 import os
-import resource
 import statistics
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
+from memory import new_processes, peak_mib
 from scipy.sparse.linalg import splu
 
 from cafno_utils.data.fields import Draws
@@ -93,17 +91,14 @@ def darcy_against_direct(threads, samples=24):
 def memory(problem, grid, n):
     """The peak of a fresh process, Python and PyTorch included, less the dataset itself."""
     data = generate(problem, n, grid, cache=False)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
     result = (data.inputs.nbytes + data.targets.nbytes) / 2**20
-    return {"problem": problem, "n": n, "result_mib": result, "beyond_mib": peak - result}
+    return {"problem": problem, "n": n, "result_mib": result, "beyond_mib": peak_mib() - result}
 
 
 def main():
     threads = torch.get_num_threads()
     slow = [("burgers", (8192,)), ("darcy", (85, 85)), ("navier_stokes", (64, 64))]
-    # Memory goes first, because a child's peak starts from its parent's.
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+    with new_processes(1) as pool:
         peaks = [pool.submit(memory, *case, n).result() for case in slow for n in (300, 2400)]
     tables = {
         "datasets": [dataset(*case) for case in CASES],

@@ -1,11 +1,11 @@
 """Training steps, inference and peak memory on the CPU, by turns with neuraloperator."""
 
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from statistics import median
 
 import torch
 from common import REFERENCE, Shape, race, report, training_step
+from memory import new_processes, peak_mib
 
 SHAPES = {
     "reference": REFERENCE,
@@ -49,25 +49,18 @@ def inference(shape: Shape, batch: int) -> dict[str, object]:
 
 def peak_megabytes(side: str, shape: Shape) -> float:
     """How far five steps raise a new process's peak resident memory, with the model counted."""
-
-    def peak() -> float:
-        with open("/proc/self/status") as status:  # Linux
-            return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
-
     tiny = Shape((8,) * len(shape.grid), 2, 4, 1)
     training_step(getattr(tiny, side)(), tiny)()  # imports and libraries are not the step's
-    before = peak()
+    before = peak_mib()
     step = training_step(getattr(shape, side)(), shape)
     for _ in range(5):
         step()
-    return peak() - before
+    return peak_mib() - before
 
 
 def memory(shape: Shape) -> dict[str, float]:
     """The median of three processes a side, since the allocator's holes differ from run to run."""
-    with ProcessPoolExecutor(
-        2, initializer=torch.set_num_threads, initargs=(1,), max_tasks_per_child=1
-    ) as pool:
+    with new_processes(2, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         peaks = list(pool.map(peak_megabytes, ("peer", "ours") * 3, [shape] * 6))
     peer, ours = median(peaks[::2]), median(peaks[1::2])
     return {"peer MB": peer, "float32 MB": ours, "share": ours / peer}

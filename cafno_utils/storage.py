@@ -35,6 +35,19 @@ def atomic(path: str | Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_text(path: str | Path, text: str) -> None:
+    """Write `text` whole or not at all, and as the same bytes on every platform."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def missing_extra(what: str, extra: str) -> ValueError:
+    """The error for an optional dependency. cafno is not on PyPI, so its name installs nothing."""
+    return ValueError(
+        f'{what} needs the extra [{extra}]: in a clone of cafno, run pip install ".[{extra}]"'
+    )
+
+
 def plain(value: Any) -> Any:
     """NumPy's and torch's numbers and arrays as Python's own; anything else as it is."""
     if isinstance(value, list | tuple):

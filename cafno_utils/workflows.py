@@ -12,13 +12,13 @@ import numpy as np
 import scipy.io
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.read import Source, stream
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.model.operator import predict
 from cafno_utils.modes import ModeSet
+from cafno_utils.progress import bar
 from cafno_utils.spectral.diagnosis import diagnose
 from cafno_utils.spectral.reasons import explain
 from cafno_utils.storage import atomic
@@ -84,10 +84,10 @@ class _Progress:
         self.source = source
 
     def batches(self) -> Iterator[tuple[Tensor, ...]]:
-        with tqdm(total=len(self.source), unit="sample", delay=2, leave=False, disable=None) as bar:
+        with bar(total=len(self.source), unit="sample", delay=2, leave=False, disable=None) as read:
             for batch in self.source.batches():
                 yield batch
-                bar.update(len(batch[0]))
+                read.update(len(batch[0]))
 
 
 def _draw(name: str, path: Path | None, *data: Any) -> None:
@@ -120,6 +120,7 @@ def fit_file(
     """Train on most of a file, score on the rest, and save the model. None means the default."""
     options = {name: value for name, value in options.items() if value is not None}
     config = Config(**options)
+    config.torch_device()  # refuses a missing device before the file is read
     source = stream(file, **layout)
     _claim([(out, None), (plot, PICTURES)], source.paths, force)
     _require_analysable(source, config.budget)

@@ -8,7 +8,7 @@ MATHJAX = ROOT / "build" / "node_modules" / "mathjax" / "es5" / "tex-svg-full.js
 CONTENTS = {
     "The course": ["notebooks/*", "docs/notation", "docs/teaching"],
     "The manual": [
-        *(f"docs/{page}" for page in ("interface", "commands", "data", "problems", "method")),
+        *(f"docs/{page}" for page in ("setup", "interface", "commands", "data", "problems", "method")),
         *(f"docs/{page}" for page in ("results", "study", "benchmarks", "architecture")),
         "CHANGELOG",
     ],

@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 01 · Fourier neural operators
 #
@@ -17,6 +5,10 @@
 #
 # **Prerequisites.** Linear algebra, complex numbers and a little PyTorch.
 # **Run time.** Under a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 #
 # A PDE defines an *operator*: a map $\mathcal G$ from an input function $v$ (an initial state, a
 # coefficient) to a solution $u$. A classical solver, by finite differences, finite elements or
@@ -207,7 +199,7 @@ lesson.say(
 # **1. Derive.** Which multiplier shifts a function to the right by $s$? Put it in a `SpectralConv`
 # and compare with `torch.roll`.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Substituting y = x - s in the coefficient of v(x - s) leaves the factor exp(-2πiks).
 shift = ca.SpectralConv(1, 1, ca.ModeSet.full((n,))).double()
 shift.multiplier = torch.exp(-2j * torch.pi * k * 5 / n)[:, None, None]
@@ -217,7 +209,7 @@ assert_close(shift(v[None, None])[0, 0], v.roll(5))
 # **2. Predict, then run.** The trained model keeps $k < 12$. Add $\cos(2\pi \cdot 20 x)$ to its
 # input. Can anything at $k = 20$ reach the output?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Yes. The Fourier branch drops it, but W carries every frequency past the branch.
 ripple = torch.cos(2 * torch.pi * 20 * torch.arange(64) / 64)
 change = ca.predict(run.model, tests[64].inputs + ripple) - predictions[64]
@@ -229,7 +221,7 @@ print(f"a coefficient of 0.5 at k = 20 changes the output's by {at_20:.1g}")
 # **3. Code.** Show that shifting an FNO's input by whole grid cells shifts its output, and that
 # `coordinates=True`, which feeds it $x$ as a further channel, ends that. When would you want it to?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # You want it to when places differ: at a boundary, or under a fixed forcing.
 for coordinates in (False, True):
     model = ca.FNO(2, 1, 8, ca.ModeSet.box(6), coordinates=coordinates)

@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 02 · Generating PDE datasets
 #
@@ -17,6 +5,10 @@
 #
 # **Prerequisites.** Notebook 01; finite differences help.
 # **Run time.** Under a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 #
 # A network learns a solver's mistakes as readily as its physics. So we build each family of PDEs in
 # the write-up, check its solver against something known independently, and look at where in Fourier
@@ -406,7 +398,7 @@ def race():
     return rows
 
 
-results = pd.DataFrame(lesson.remember("race", race, samples, epochs, count))
+results = pd.DataFrame(lesson.remember("race", race))
 figure, axes = plots.panels(2, size=(4.8, 3))
 verdicts = []
 for ax, (problem, rows) in zip(axes, results.groupby("problem"), strict=True):
@@ -448,7 +440,7 @@ lesson.say(" ".join(verdicts))
 # **1. Derive.** Add a steady source: $u_t = \nu u_{xx} + f(x)$. Find $\hat u(k, T)$, and check mode
 # 2 of `ca.generate("heat", ..., source=1)`, whose second input channel is $f$.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # û' = -rû + f̂, with r = ν(2πk)², relaxes from û₀ towards f̂/r.
 data = ca.generate("heat", 1, 64, source=1, nu=0.1, T=0.1)
 u0_hat, f_hat = torch.fft.rfft(data.inputs[0])[:, 2]
@@ -460,7 +452,7 @@ assert_close(torch.fft.rfft(data.targets[0, 0])[2], expected)
 # **2. Predict, then run.** The FNO paper puts Burgers' equation on $(0, 1)$, but we solve on an
 # interval of length $2\pi$. What is left of an input at $T = 1$ with `length=1`?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Even the longest wave decays by exp(-0.1 (2π)²) = 0.019. The paper's file keeps 0.488 / 0.589.
 data = ca.generate("burgers", 20, 64, length=1)
 assert data.targets.std() / data.inputs.std() < np.exp(-0.1 * 4 * pi**2)
@@ -470,7 +462,7 @@ assert data.targets.std() / data.inputs.std() < np.exp(-0.1 * 4 * pi**2)
 # white noise. Are the two more alike at low or at high wavenumbers? Compare the condition numbers
 # of the (samples × 2) matrices of their coefficients.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # At low ones, where the shared signal dwarfs the noise: κ² = 1 + 2 signal / noise.
 z = torch.fft.rfft(ca.generate("heat", 200, 128, sensors=2).inputs)
 kappa = {k: float(torch.linalg.cond(z[..., k])) for k in (1, 60)}
@@ -480,7 +472,7 @@ assert kappa[1] > 5 * kappa[60]
 # **4. Code.** Cut Burgers trajectories into steps, train a stepwise FNO, and roll it forward on
 # unseen ones. How does the error after ten steps compare with the error after one?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # It is larger, since each step starts from the last one's mistakes. `pairs` labels every step with
 # its trajectory, so that the validation split shares none with training.
 steps = ca.generate_trajectories("burgers", lesson.pick(10, 60), 64).pairs()

@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 03 · Regression, one mode at a time
 #
@@ -18,6 +6,10 @@
 #
 # **Prerequisites.** Notebook 01; least squares and the singular value decomposition (SVD).
 # **Run time.** Under a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -200,18 +192,17 @@ def draw(noise):
     ax.axhline(floor, color="0.5", linestyle=":", label="noise floor")
     ax.set(ylim=(1e-6, 1), title=f"output noise {noise}")
     ax.legend()
-    return figure
+    by_score, by_auto = map(len, sets.values())
+    return figure, (
+        f"Under {noise:.0%} output noise, reaching 95% of the energy takes {by_score} modes, and "
+        f"`auto` keeps {by_auto}. Like any test, it lets a chance mode through now and then."
+    )
 
 
 lesson.slider(draw, "signal_or_noise", noise=[0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
 
 by_score, by_auto = noisy_sets(0.4)[1].values()
 assert len(by_auto) < 20 < len(by_score)
-lesson.say(
-    f"Under 40% output noise, reaching 95% of the energy takes {len(by_score)} modes, most of them "
-    f"pure noise. `auto` keeps {len(by_auto)}. Like any test, it lets a chance mode through "
-    "now and then."
-)
 
 # %% [markdown]
 # ## What we learned
@@ -229,7 +220,7 @@ lesson.say(
 # **1. Derive.** Show that the energies add up to $\sum_s \operatorname{mean}_x |u^{(s)}(x)|^2$.
 # Which modes must count once?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Parseval sums over all k. Only k = 0 and, on an even grid, k = n/2 are their own negatives.
 assert_close(written.energy.sum(), sensors.targets.double().square().mean(-1).sum())
 assert written.multiplicity.tolist() == [1] + [2] * 31 + [1]
@@ -238,7 +229,7 @@ assert written.multiplicity.tolist() == [1] + [2] * 31 + [1]
 # **2. Predict, then run.** Make the sensors ten times less noisy. What happens to $\kappa$ at
 # $k = 3$?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # σ_max is the signal and σ_min the noise, so better sensors make κ ten times *worse*.
 better = ca.generate("heat", 400, grid=(64,), sensors=2, input_noise=0.01)
 assert 9 < ca.analyze(better, standardize=False).kappa[k] / kappa < 11
@@ -248,7 +239,7 @@ assert 9 < ca.analyze(better, standardize=False).kappa[k] / kappa < 11
 # $u_0$ and $v_0$, which are $\cos \omega T$ and $\sin(\omega T) / \omega$ for $\omega = 2\pi k$ and
 # $T = 0.2$.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 omega = 2 * torch.pi * torch.arange(1, 32, dtype=torch.float64)
 exact = torch.stack([torch.cos(0.2 * omega), torch.sin(0.2 * omega) / omega], 1)
 assert_close(ca.ridge(ca.analyze(wave))[1:32, 0].real, exact, atol=1e-5, rtol=0)

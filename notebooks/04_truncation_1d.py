@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 04 · Truncation in 1D
 #
@@ -17,6 +5,10 @@
 # low-pass box? And if it does, is that because of *which* modes it keeps, or *how many*?
 #
 # **Prerequisites.** Notebooks 01 and 03. **Run time.** Under two minutes on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -101,7 +93,7 @@ def draw(eta):
         modes = ca.select(spectrum, "score", eta=eta)
         plots.draw_modes(ax, spectrum, {"condition_aware": modes})
         ax.set_title(f"{name}, η = {eta}: {len(modes)} kept")
-    return figure
+    return figure, f"At η = {eta}, the modes left out can cost {(1 - eta) ** 0.5:.2%} of error."
 
 
 lesson.slider(draw, "eta", eta=[0.5, 0.9, 0.95, 0.999, 0.9999, 0.99999, 0.999999])
@@ -174,7 +166,7 @@ for table in trials.values():
 # **1. Derive.** Which $\eta$ guarantees that the discarded modes cost at most 1% of relative error?
 # How many modes does it keep on each problem?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The error is √(1 - η), so η = 0.9999.
 for name, pairs in data.items():
     spectrum = ca.analyze(pairs, standardize=False)
@@ -186,7 +178,7 @@ for name, pairs in data.items():
 # **2. Predict, then run.** Give the heat problem inputs with $20 \le k \le 24$ only. What does the
 # standard box see, and what does `ca.select` keep?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The box sees nothing at all. Selection finds the band, and adds k = 0 for the hidden layers.
 band = ca.generate("heat", 200, grid=(128,), band=(20, 24), T=0.005)
 assert ca.select(ca.analyze(band)) == ca.ModeSet([0, 20, 21, 22, 23, 24])
@@ -195,7 +187,7 @@ assert ca.select(ca.analyze(band)) == ca.ModeSet([0, 20, 21, 22, 23, 24])
 # **3. Code.** Train the standard FNO and `static` on a wave with those inputs. Which has fewer
 # parameters, and which the lower error?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 train, val = ca.generate("wave", 200, grid=(64,), band=(20, 24)).split(0.8, 0.2)
 runs = {
     scheme: ca.fit(train, val, scheme, epochs=10, width=16) for scheme in ("standard", "static")

@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 05 · Hessian conditioning: the proofs, checked
 #
@@ -18,6 +6,10 @@
 #
 # **Prerequisites.** Notebook 03; eigenvalues and gradient descent.
 # **Run time.** About a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -161,7 +153,8 @@ def draw(chosen):
     trade.vlines(chosen, 0, 1, color="0.5", linestyle=":")
     trade.set(xlabel="λ", ylabel="value", ylim=(0, 1.3))
     trade.legend(loc="upper center", ncols=2)
-    return figure
+    condition = torch.linalg.cond(hessian(X, chosen))
+    return figure, f"At λ = {chosen}, the Hessian's condition number is {condition:.3g}."
 
 
 lesson.slider(draw, "contours", chosen=[0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
@@ -240,7 +233,7 @@ lesson.say(
 #
 # **1. Derive.** Which $\lambda$ brings $\kappa_H$ down to a chosen value $c$?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 c = sp.symbols("c", positive=True)
 (needed,) = sp.solve(sp.Eq(kappa_reg, c), lam_)
 assert sp.simplify(needed - (d / (c - 1) - b)) == 0
@@ -249,7 +242,7 @@ assert sp.simplify(needed - (d / (c - 1) - b)) == 0
 # **2. Predict, then run.** After ten steps, which of $\lambda = 0$ and $\lambda = 1$ is closer to
 # the *true* coefficients? And after 300?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # λ = 1 after ten, since λ = 0 is still crossing the valley; λ = 0 after 300, and by far.
 errors = {lam: (descend(X, Y, lam, 300) - 1).norm(dim=(1, 2)) for lam in (0, 1)}
 assert errors[0][10] > errors[1][10] and errors[0][300] < errors[1][300] / 100
@@ -258,7 +251,7 @@ assert errors[0][10] > errors[1][10] and errors[0][300] < errors[1][300] / 100
 # **3. Code.** Speed without bias: multiply the gradient of the *unregularised* loss by
 # $(X^H X + \lambda I)^{-1}$ before each step. Where does descent end, and how soon?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # A preconditioner changes the path and not the destination.
 B = torch.zeros_like(Y)
 for _ in range(20):

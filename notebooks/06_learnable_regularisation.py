@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 06 · Learnable regularisation
 #
@@ -17,6 +5,10 @@
 # mode learn its own, and does a network gain from it?
 #
 # **Prerequisites.** Notebooks 03 and 05. **Run time.** About a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -240,7 +232,7 @@ assert all(table.failure.isna().all() for table in trials.values())
 #
 # **1. Derive.** Why is $c^2/4$ the best $\lambda$ in the first small problem?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The fit is 2c²/(c² + λ), and the validation sample asks for 1.6.
 c = 3.0
 error = problem([[c], [0]], [[2 * c], [0]], [[c]], [[1.6 * c]])
@@ -250,7 +242,7 @@ assert error(torch.tensor([[c**2 / 4]], dtype=torch.float64)) < 1e-20
 # **2. Predict, then run.** Would a smaller step $\beta$ rescue Algorithm 1 at $c = 8$? Would that
 # same $\beta$ do at $c = 1$?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Yes, and no: the gradient scales like c², so no one step suits data of unknown units.
 for c, arrives in ((8, True), (1, False)):
     error = problem([[c], [0]], [[2 * c], [0]], [[c]], [[1.6 * c]])
@@ -261,7 +253,7 @@ for c, arrives in ((8, True), (1, False)):
 # **3. Code.** Check the leave-one-out shortcut by refitting four times, for $X = (1, 1, 1, 1)$,
 # $Y = (0, 1, 2, 3)$ and $\lambda = 10/11$.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 y, lam = torch.arange(4.0, dtype=torch.float64), 10 / 11
 refitted = sum((y[i] - (y.sum() - y[i]) / (3 + lam)) ** 2 for i in range(4))
 four = one_mode([[1]] * 4, y[:, None].tolist())

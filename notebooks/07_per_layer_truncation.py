@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 07 · Per-layer truncation
 #
@@ -17,6 +5,10 @@
 # solution. Should each layer have its own modes?
 #
 # **Prerequisites.** Notebooks 03 and 04. **Run time.** About a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -189,7 +181,7 @@ assert all(table.failure.isna().all() for table in trials.values())
 # **1. Derive.** What is the rank of the first layer's $X_k$ for $d_\text{in}$ input channels, at
 # $k \ne 0$? Check it on the wave problem.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # v_0 = P v + b, and b has nothing at k ≠ 0, so X_k is the inputs' own times Pᵀ: rank d_in.
 first = next(layer_spectra(*bootstrap("wave", scheme="standard")))
 assert (first.rank[1:64] == 2).all()
@@ -197,7 +189,7 @@ assert (first.rank[1:64] == 2).all()
 # %% [markdown]
 # **2. Predict, then run.** What happens to the first layer's written $\kappa$ in float64?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # It grows by the ratio of the two precisions: it never measured the data.
 with torch.no_grad():
     lifted = model.network.lift.weight.double() * model.normalise(inputs.double())
@@ -207,7 +199,7 @@ assert torch.linalg.cond(torch.fft.rfft(lifted)[..., 3]) > 1e5 * written[0].kapp
 # **3. Code.** Build a funnel by hand, with 32, 16, 8 and 4 modes. What share of the spectral
 # weights of four 32-mode layers does it have?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 funnel, _ = bootstrap("heat", scheme="standard", modes=[ca.ModeSet.box(m) for m in (32, 16, 8, 4)])
 assert sum(p.numel() for p in funnel.network.spectral.parameters()) == 60 * 2 * width**2  # of 128
 

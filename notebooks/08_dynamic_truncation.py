@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 08 · Dynamic truncation
 #
@@ -17,6 +5,10 @@
 # Should the set of modes follow it?
 #
 # **Prerequisites.** Notebooks 03 and 04. **Run time.** Under two minutes on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -206,7 +198,7 @@ assert all(table.failure.isna().all() for table in trials.values())
 # **1. Derive.** Show that the written schedule's gaps $t_{i+1} - t_i$ grow by a factor $1/\rho$,
 # and that the recommended one's shrink by $\rho$.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The gaps are t_max ρ^(m-i-1) (1 - ρ) and 0.8 t_max ρ^i (1 - ρ).
 for as_written, factor in ((True, 2.0), (False, 0.5)):
     gaps = torch.tensor(update_epochs(3200, m=5, as_written=as_written)).diff()
@@ -216,7 +208,7 @@ for as_written, factor in ((True, 2.0), (False, 0.5)):
 # **2. Predict, then run.** Add the modes 50 to 59 to every layer of a trained network. How much
 # does its output change?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Not at all: new modes start at zero.
 expected = ca.predict(before, val.inputs)
 for layer in before.network.spectral:
@@ -227,7 +219,7 @@ assert_close(ca.predict(before, val.inputs), expected)
 # **3. Code.** Start the recommended rule from a box of 8 modes, on inputs that live at
 # $20 \le k \le 22$. Does it find them?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 parts = ca.generate("wave", 200, (64,), band=(20, 22)).split(0.8, 0.2)
 grown = ca.fit(*parts, "dynamic", modes=8, epochs=20, width=8).model
 assert ca.ModeSet([20, 21, 22]) <= grown.modes[0]

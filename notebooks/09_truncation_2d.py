@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 09 · Truncation in 2D
 #
@@ -17,6 +5,10 @@
 # and is any of them better than a well-chosen rectangle?
 #
 # **Prerequisites.** Notebooks 02 to 04. **Run time.** About a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -189,7 +181,7 @@ for title, rows in measured["tables"].items():
 # with $a = 8\pi^2 \nu T$. Replace the sum by an integral, and predict $K^*$ for $\nu T = 5 \cdot
 # 10^{-4}$.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The area element cancels the 1/|k|, so the share within K is erf(K √a).
 predicted = torch.erfinv(torch.tensor(0.95)) / (8 * torch.pi**2 * 5e-4) ** 0.5
 assert abs(geometry["K*"].heat / predicted - 1) < 0.08
@@ -198,7 +190,7 @@ assert abs(geometry["K*"].heat / predicted - 1) < 0.08
 # **2. Predict, then run.** Which shape does Poisson's equation give at $\eta = 0.9999$? It is
 # elliptic, like Darcy's.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # A disk. The cross came from the walls, and this Poisson problem is periodic.
 poisson = ca.analyze(ca.generate("poisson", samples, (n, n)))
 assert nearest_disk(ca.select(poisson, "energy", eta=0.9999))[1] > 0.9
@@ -206,7 +198,7 @@ assert nearest_disk(ca.select(poisson, "energy", eta=0.9999))[1] > 0.9
 # %% [markdown]
 # **3. Code.** Recover the angle of the oblique diffusion from its set alone.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The set is shortest along the direction of strong diffusion.
 k = shapes["diffusion at 45°"][1].wavenumbers.double()
 short = torch.linalg.eigh(k.T @ k).eigenvectors[:, 0]

@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 10 · What works: the recommended recipe
 #
@@ -17,6 +5,10 @@
 # ideas beat a *tuned* one?
 #
 # **Prerequisites.** Notebooks 03 to 06. **Run time.** About two minutes on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 #
 # The scheme `auto`, which `ca.fit` uses unless told otherwise, has five parts. Each decides from
 # the training and validation data alone.
@@ -261,7 +253,7 @@ lesson.say(f"The gain is least on {', '.join(weakest)}.")
 # **1. Derive.** Show that if $u(x, t)$ solves $u_t + u u_x = \nu u_{xx}$, then $-u(-x, t)$ does,
 # and $u(-x, t)$ does not. Check both with the trained model.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Each of the three terms changes sign under u → -u(-x). Under u → u(-x), only u u_x does.
 errors = {
     sign: ca.relative_l2(run.model(sign * val.inputs.flip(-1)), sign * val.targets.flip(-1))
@@ -272,7 +264,7 @@ assert errors[-1] < errors[1] / 3
 # %% [markdown]
 # **2. Predict, then run.** Does `mode_decay` matter more with 40 training samples or with 400?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # With 40. It acts only once the validation error has parted from the training error.
 for count in (40, 400):
     parts = ca.generate("burgers", count, (64,), seed=2), val
@@ -286,7 +278,7 @@ for count in (40, 400):
 # without `refresh`, when it is plain Adam.
 
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 def race(refresh):
     torch.manual_seed(0)
     model = ca.FNO(1, 1, width=16, modes=ca.ModeSet.box(12))

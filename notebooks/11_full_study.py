@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 11 · The full study, claim by claim
 #
@@ -18,6 +6,10 @@
 # **Prerequisites.** Notebook 04; the ledger at the end points to the others.
 # **Run time.** Seconds, since it reads the committed trials. Under the `paper` profile it trains
 # them all, which takes hours.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -450,7 +442,7 @@ lesson.say(
 # **1. Derive.** An arm halves the error on one seed and doubles it on another. What are its mean
 # improvement in percent, and its geometric mean ratio? Which would you report?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # +50% and -100% average to -25%, for *either* arm against the other. The ratio says 1.
 two = pd.Series([0.5, 2.0])
 assert (100 * (1 - two)).mean() == -25 and np.isclose(statistics.ratio_test(two)["ratio"], 1)
@@ -459,7 +451,7 @@ assert (100 * (1 - two)).mean() == -25 and np.isclose(statistics.ratio_test(two)
 # **2. Predict, then run.** Two arms are equal. If you compare them on 20 problems, how often does
 # at least one test pass at 5%? And after Holm's correction?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # 1 - 0.95²⁰ = 64% of the time; after the correction, 5%.
 chance = pd.DataFrame(np.random.default_rng(0).random((20, 500)))
 assert 0.58 < (chance.min() < 0.05).mean() < 0.7
@@ -469,7 +461,7 @@ assert (chance.apply(statistics.holm).min() < 0.05).mean() < 0.08
 # **3. Code.** How many seeds would have been enough to see that the rule beats the standard FNO
 # on the wave?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Very few. Many seeds are for small effects, such as which modes are kept.
 ratio = wave[CA] / wave.standard
 enough = next(n for n in range(2, len(ratio)) if statistics.ratio_test(ratio[:n])["p"] < 0.01)

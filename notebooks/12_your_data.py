@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 12 · Your own data
 #
@@ -18,6 +6,10 @@
 #
 # **Prerequisites.** Notebooks 01 and 03.
 # **Run time.** Under a minute on two cores, with the example file.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 #
 # Three commands answer it: `cafno analyze`, `cafno fit` and `cafno predict`. To follow along on
 # your own file, set `path` below, and put the options that it needs in `layout`, for example
@@ -223,7 +215,7 @@ lesson.show(predictions(new.inputs, predicted, new.targets), "predictions")
 # $n + 1$ points of one period. What becomes of $\cos 2\pi k x$? Estimate the error of keeping mode
 # $k$ alone.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # It now makes k(n + 1)/n periods, δ = k/n too many. The phase error 2πδ(x - ½) has RMS πδ/√3, and
 # that much of the wave leaks into other modes.
 n, wavenumber = 64, 3
@@ -240,7 +232,7 @@ print(f"{leak:.1%} leaks; the estimate is {estimate:.1%}")
 # **2. Predict, then run.** Add white noise to the targets of the example. Will `auto` keep more
 # modes or fewer? And the energy rule at $\eta = 0.99$?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # Fewer for auto, since weak modes sink below the noise floor. More for the energy rule, since noise
 # is energy too.
 counts = {}
@@ -254,7 +246,7 @@ assert counts[0.3][0] < counts[0.0][0] and counts[0.3][1] > counts[0.0][1]
 # **3. Code.** You have a single trajectory, stored as (space, time). Cut it into pairs one step
 # apart, and show that a split shares no time step between training and test. Does a plain shuffle?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # A shuffle does share steps: one pair's target is the next pair's input. So load groups the pairs
 # into blocks of time, and leaves out those that would join two blocks.
 np.save("run.npy", np.tile(np.arange(100.0), (16, 1)))  # each value is its own time step

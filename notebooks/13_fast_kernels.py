@@ -1,15 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     text_representation:
-#       extension: .py
-#       format_name: percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 13 · Fast kernels
 #
@@ -17,6 +5,10 @@
 # and when is the FFT still the faster way?
 #
 # **Prerequisites.** Notebook 01. **Run time.** Under a minute on two cores.
+#
+# **Opened this notebook on its own?** It needs the `cafno` package. Run
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
+# the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -187,7 +179,7 @@ lesson.show(figure, "speed_up")
 #
 # **1. Derive.** Count the flops per value for a box of $K$ modes an axis on an $n \times n$ grid.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The last axis takes 2K real rows. The other has 2K - 1 complex ones, on a field 2K/n the size.
 K = 12
 assert matrix_flops(ca.ModeSet.box(K, K).numpy(), (n, n)) == 4 * K + 4 * (2 * K - 1) * 2 * K / n
@@ -196,7 +188,7 @@ assert matrix_flops(ca.ModeSet.box(K, K).numpy(), (n, n)) == 4 * K + 4 * (2 * K 
 # **2. Predict, then run.** Two sets have 16 modes each on a $64^2$ grid: the line $(k, 0)$, and the
 # diagonal $(k, k)$. Which is cheaper to transform?
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 # The line, by far: what counts is the number of distinct wavenumbers on the last axis.
 line, diagonal = (ca.ModeSet([(k, slope * k) for k in range(16)]).numpy() for slope in (0, 1))
 assert matrix_flops(line, (n, n)) < matrix_flops(diagonal, (n, n)) / 10
@@ -205,7 +197,7 @@ assert matrix_flops(line, (n, n)) < matrix_flops(diagonal, (n, n)) / 10
 # **3. Code.** Multiply $\hat v(k)$ by a complex matrix with one *real* matrix product, as the
 # package does so that bfloat16 can be used.
 
-# %% jupyter={"source_hidden": true} tags=["solution"]
+# %% tags=["solution"]
 z, M = torch.randn(5, width, dtype=torch.cfloat), torch.randn(width, width, dtype=torch.cfloat)
 rows = torch.cat([torch.cat([z.real, -z.imag], 1), torch.cat([z.imag, z.real], 1)])
 assert_close(torch.complex(*(rows @ torch.cat([M.real, M.imag])).chunk(2)), z @ M)

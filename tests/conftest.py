@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
+ROOT = Path(__file__).parents[1]
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)  # the suite runs one process per core
@@ -18,7 +20,21 @@ def private_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def shared_data():
     """Other projects' sample files, which are not part of this one."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("no ../shared/data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """A copy of the project to edit. We stand in it, and new processes import its package."""
+    copy = tmp_path / "clone"
+    for name in ("cafno_utils", "notebooks", "figures", "results"):
+        shutil.copytree(
+            ROOT / name, copy / name, ignore=shutil.ignore_patterns(".*", "__pycache__")
+        )
+    shutil.copy(ROOT / ".gitignore", copy)
+    monkeypatch.chdir(copy)
+    monkeypatch.setenv("PYTHONPATH", os.fspath(copy))
+    return copy

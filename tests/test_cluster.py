@@ -93,7 +93,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results(tmp_path):
     assert results(rows) == serial()
 
 
-def test_a_worker_of_another_version_refuses_the_trial(monkeypatch):
-    config = STUDIES[NAME].trials("smoke")[0]["config"]
-    monkeypatch.setattr(trial, "REVISION", trial.REVISION + 1)
+def test_a_worker_of_another_version_refuses_the_trial():
+    config = STUDIES[NAME].trials("smoke")[0]["config"] | {"code": "another"}
     assert "another version" in trial.run_trial(config)["failure"]

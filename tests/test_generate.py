@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from cafno_utils import provenance
 from cafno_utils.data.generate import PROBLEMS, describe, generate, generate_trajectories
 from cafno_utils.data.pdes.burgers import Burgers
 from cafno_utils.data.pdes.heat import Heat
@@ -210,7 +211,8 @@ def test_the_cache_is_keyed_on_the_parameters_and_holds_clean_data(cached, monke
         assert same(generate("burgers", 2, 32), clean)
     for change in [{"n": 3}, {"grid": 16}, {"seed": 1}, {"nu": 0.2}, {"sensors": 2}]:
         generate("burgers", **{"n": 2, "grid": 32} | change)
-    monkeypatch.setattr(Burgers, "revision", Burgers.revision + 1)
+    solver = Burgers.__module__
+    monkeypatch.setitem(provenance.SOURCES, solver, provenance.SOURCES[solver] + b"Burgers.T = 2")
     generate("burgers", 2, 32)
     assert len(cached()) == 7
 

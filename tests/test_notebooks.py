@@ -1,20 +1,25 @@
 import re
 
 import jupytext
-import matplotlib
+import nbclient
 import nbformat
 import pytest
+from jupytext.config import load_jupytext_config
+from jupytext.paired_paths import paired_paths
 
-from cafno_utils import cli, plots
-from cafno_utils.study import lesson, notebooks
+from cafno_utils import cli
+from cafno_utils.study import notebooks, pairing
 from cafno_utils.study.runner import Where
 
 
 @pytest.mark.parametrize("source", notebooks.sources(), ids=lambda path: path.stem)
 def test_each_notebook_is_executed_small_and_in_step_with_its_source(source):
     path = source.with_suffix(".ipynb")
-    built = nbformat.read(path, 4).cells
-    assert [cell.source for cell in built] == [cell.source for cell in jupytext.read(source).cells]
+    notebook = nbformat.read(path, 4)
+    assert pairing.script(notebook) == source.read_text("utf-8")
+    assert notebook.metadata.cafno.cells == pairing.cells_digest(notebook)
+    built = notebook.cells
+    assert '%pip install "cafno[notebooks] @ git+' in built[0].source
     code = [cell for cell in built if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     # Standard error may say what a reader read, but holds no warning and no progress bar.
@@ -33,27 +38,37 @@ def test_a_notebook_built_twice_has_no_diff(tmp_path):
     assert builds[0] == builds[1] and "01_convolution.png" in builds[0]
 
 
+def test_only_the_notebooks_are_paired():
+    for source in notebooks.sources():
+        config = load_jupytext_config(source)
+        pair = paired_paths(str(source), "py:percent", config.default_formats(str(source)))
+        assert {path for path, _ in pair} == {str(source), str(source.with_suffix(".ipynb"))}
+    assert config.notebook_metadata_filter == pairing.SCRIPT["notebook_metadata_filter"]
+    assert config.cell_metadata_filter == pairing.SCRIPT["cell_metadata_filter"]
+    assert load_jupytext_config(notebooks.__file__) is None
+
+
 @pytest.fixture
 def source(tmp_path):
     path = tmp_path / "00_tiny.py"
-    header = notebooks.sources()[0].read_text("utf-8").split("# %%")[0]
     path.write_text(
-        header + '# %% tags=["parameters"]\nsize = 1\n\n# %%\nassert size < 5, "too big"\n'
+        '# %% tags=["parameters"]\nprofile = ""\n\n# %%\nassert profile == "smoke", "too big"\n'
     )
     return path
 
 
 def test_a_misspelt_parameter_fails(source):
-    with pytest.raises(ValueError, match="no parameter 'sise'"):
-        notebooks.execute(source, source.with_suffix(".ipynb"), {"sise": 2})
+    with pytest.raises(ValueError, match="no parameter 'profiel'"):
+        notebooks.execute(pairing.latest(source), "tiny", {"profiel": "smoke"})
 
 
 def test_a_failure_names_its_notebook_and_cell_and_keeps_the_last_build(source):
     target = source.with_suffix(".ipynb")
-    target.write_text("the last build")
-    with pytest.raises(ValueError, match=r"00_tiny.py failed in code cell 2 .*too big"):
-        notebooks.execute(source, target, {"size": 9})
-    assert target.read_text() == "the last build"
+    notebooks.build(source, target, "smoke")
+    built = target.read_bytes()
+    with pytest.raises(ValueError, match=r"00_tiny failed in code cell 2 .*too big"):
+        notebooks.build(source, target, "paper")
+    assert target.read_bytes() == built
 
 
 def test_the_student_edition_has_everything_but_the_solutions(tmp_path, capsys):
@@ -71,17 +86,24 @@ def test_the_student_edition_has_everything_but_the_solutions(tmp_path, capsys):
     assert "--force" in capsys.readouterr().err
 
 
-def test_a_slider_redraws_in_a_live_kernel(monkeypatch):
-    import ipywidgets
+def test_a_slider_updates_its_figure_and_its_sentence_outside_any_widget():
+    cell = """
+from cafno_utils import plots
+from cafno_utils.study import lesson
 
-    monkeypatch.delenv("CAFNO_OUT", raising=False)
-    shown, drawn = [], []
-    monkeypatch.setattr(ipywidgets.widgets.interaction, "display", shown.append)
-    monkeypatch.setattr(lesson, "display", shown.append)
-    with matplotlib.rc_context():
-        lesson.Lesson("00", "smoke").slider(
-            lambda eta: drawn.append(eta) or plots.panels()[0], "eta", eta=[0.5, 0.9, 0.99]
-        )
-    (widget,) = (item for item in shown if isinstance(item, ipywidgets.interactive))
-    widget.children[0].value = 0.99
-    assert (drawn[0], drawn[-1]) == (0.9, 0.99) and shown[-1].data.startswith(b"\x89PNG")
+def draw(eta):
+    figure, ax = plots.panels()
+    ax.set_title(eta)
+    return figure, f"η is {eta}"
+
+seen = []
+lesson.display = lambda *items, **options: seen.extend(items) or display(*items, **options)
+lesson.Lesson("00", "smoke").slider(draw, "eta", eta=[0.5, 0.9, 0.99])
+"""
+    bar = "from cafno_utils.progress import bar\nlist(bar(range(3)))"
+    cells = map(nbformat.v4.new_code_cell, (cell, cell + "seen[0].value = 0.99", bar))
+    still, moved, bar = nbclient.execute(nbformat.v4.new_notebook(cells=list(cells))).cells
+    (_, picture, text), (_, new_picture, new_text) = still.outputs, moved.outputs
+    assert (text.data["text/markdown"], new_text.data["text/markdown"]) == ("η is 0.9", "η is 0.99")
+    assert picture.data["image/png"] != new_picture.data["image/png"]
+    assert {output.name for output in bar.outputs if "name" in output} == {"stdout"}  # not in red

@@ -35,4 +35,6 @@ def test_a_released_checkpoint_resumes_halfway(tmp_path):
 def test_a_released_table_of_trials_opens():
     trials = read_table(STORED / "trials.jsonl")
     assert len(trials) == 4 and trials.test_error[0] == 0.16384926438331604
-    assert "| heat      | dynamic, m = 3 | 16      | 0.16" in tables.paired(trials).markdown()
+    table = tables.paired(trials)
+    assert table.cells.test_error.tolist() == trials.test_error.tolist()
+    assert "predate the current training code" in table.caption

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+from pretend_mps import pretend_mps
 from scipy import stats
 
 import cafno_utils as ca
@@ -17,6 +18,7 @@ from cafno_utils.study import (
     runner,
     statistics,
     studies,
+    tables,
     trial,
     workers,
 )
@@ -48,7 +50,7 @@ def results(rows):
 def test_a_rerun_does_only_what_is_missing(ran):
     first = runner.run_study(TINY, "smoke")
     assert runner.run_study(TINY, "smoke") == first and len(ran) == 4
-    (cache_dir("trials") / f"{first[1]['key']}.json").write_text('{"format": 1, "rec')
+    next(cache_dir("trials").iterdir()).write_text('{"format": 1, "rec')
     assert results(runner.run_study(TINY, "smoke", seeds=3))[:4] == results(first)
     assert len(ran) == 4 + 1 + 2
     assert {"hardware", "versions", "seconds", "modes", "mode_counts"} <= first[0].keys()
@@ -87,7 +89,7 @@ def test_a_dead_worker_is_a_recorded_failure(monkeypatch):
     }
 
 
-def test_any_change_of_configuration_changes_the_key(monkeypatch):
+def test_any_change_of_configuration_changes_the_key():
     def keys(**changes):
         return {t["key"] for t in dataclasses.replace(TINY, **changes).trials("smoke")}
 
@@ -95,8 +97,7 @@ def test_any_change_of_configuration_changes_the_key(monkeypatch):
     assert len(base) == 4 and keys(shared={"batch_size": 20}) == base  # the default, spelt out
     others = [keys(shared={"lr": 0.1}), keys(problems={"heat": {"problem": "heat", "nu": 0.02}})]
     others.append(keys(sizes={"smoke": TINY.sizes["smoke"]._replace(samples=(21, 5))}))
-    monkeypatch.setattr(trial, "REVISION", trial.REVISION + 1)
-    assert not any(base & other for other in [*others, keys()])
+    assert not any(base & other for other in others)
 
 
 def test_a_failed_trial_is_reported_and_fails_the_command(ran, monkeypatch, tmp_path, capsys):
@@ -122,6 +123,31 @@ def test_a_smaller_run_never_replaces_a_published_table(ran, monkeypatch, tmp_pa
     monkeypatch.setattr(workers, "run_trial", lambda config: {"failure": "out of memory"})
     assert run("--profile", "paper", "--seeds", "3", "--fresh") == 1
     assert path.read_bytes() == published and len(read_rows(path)) == 6
+
+
+def test_a_table_never_mixes_two_versions_of_the_code(ran, tmp_path):
+    rows = runner.run_study(TINY, "paper", where=Where(1))
+    assert "predate" not in tables.caption(pd.DataFrame(rows))
+    path = runner.publish("tiny", "paper", [row | {"code": "older"} for row in rows], tmp_path)
+    assert "predate the current training code" in tables.caption(read_table(path))
+    with pytest.raises(ValueError, match="other code"):
+        runner.publish("tiny", "paper", rows[:2], tmp_path)
+    runner.publish("tiny", "paper", rows, tmp_path)
+    assert "predate" not in tables.caption(read_table(path))
+
+
+def test_devices_stand_side_by_side(ran, tmp_path, monkeypatch):
+    command = ["trials", "tiny", "--profile", "paper", "--workers", "1", "--out", str(tmp_path)]
+    assert cli.main([*command, "--device", "cpu"]) == 0
+    on_the_cpu = (tmp_path / "results" / "tiny.jsonl").read_bytes()
+    with pretend_mps():
+        assert cli.main([*command, "--device", "mps"]) == 0 and len(ran) == 8
+    assert (tmp_path / "results" / "tiny.jsonl").read_bytes() == on_the_cpu
+    cpu, mps = (read_table(tmp_path / "results" / f"{name}.jsonl") for name in ("tiny", "tiny.mps"))
+    assert cpu.key.equals(mps.key) and (set(cpu.device), set(mps.device)) == ({"cpu"}, {"mps"})
+    monkeypatch.setattr(figures, "pages", lambda: {"tiny": ["tiny"]})
+    assert cli.main(["figures", "--out", str(tmp_path)]) == 0
+    assert {path.name for path in tmp_path.glob("results/*.md")} == {"tiny.md", "tiny.mps.md"}
 
 
 def test_fresh_retrains(ran, tmp_path):
@@ -283,7 +309,7 @@ def test_a_table_of_a_later_format_is_refused(tmp_path):
         (["study", "--profile", "huge"], "smoke, laptop, paper"),
         (["study", "--only", "77"], "no notebook 77"),
         (["trials", "dynamic", "--workers", "2", "--scheduler", "x"], "its own workers"),
-        (["trials", "dynamic", "--device", "tpu"], "cpu or cuda"),
+        (["trials", "dynamic", "--device", "tpu"], "cpu, cuda or mps"),
     ],
 )
 def test_bad_arguments_get_one_line(args, message, capsys):

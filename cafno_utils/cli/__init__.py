@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 for command in (files.analyze, files.fit, files.predict):
     app.command()(command)
+app.command(context_settings={"ignore_unknown_options": True})(study.lab)
 for task in (study.study, study.trials, study.figures, study.reproduce, study.student):
     app.command()(task)
 

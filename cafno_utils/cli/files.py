@@ -15,6 +15,7 @@ Force = Annotated[bool, Option("--force", help="Replace output files that exist.
 Plot = Annotated[Path | None, Option(help="Draw predictions and errors to this .png or .pdf.")]
 Eta = Annotated[float | None, Option(min=0, max=1, help="Keep this share of the energy.")]
 Budget = Annotated[int | None, Option(min=1, help="Keep at most this many modes.")]
+DEVICE_HELP = "cpu, cuda or mps. By default CAFNO_DEVICE, or else cuda if present."
 
 # Every command reads its file with these: (type, placeholder, help).
 LAYOUT = {
@@ -83,7 +84,7 @@ def fit(
     lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
     batch_size: Annotated[int | None, Option(help="Samples in a step.")] = None,
     seed: Annotated[int, Option(max=2**32, help="Seeds the split and the training.")] = 0,
-    device: Annotated[str | None, Option(help="cpu or cuda; by default cuda if present.")] = None,
+    device: Annotated[str | None, Option(help=DEVICE_HELP)] = None,
     force: Force = False,
 ) -> Outcome:
     """Train a model, and score it on held-out samples. Repeat an interrupted fit to resume it."""

@@ -6,12 +6,31 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cafno_utils.cli.files import DEVICE_HELP
+
 Profile = Annotated[str, Option(help="smoke, laptop or paper.")]
 Fresh = Annotated[bool, Option("--fresh", help="Retrain the trials that you have already run.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")]
-Device = Annotated[str | None, Option(help="cpu or cuda; by default a GPU, if there is one here.")]
+Device = Annotated[str | None, Option(help=DEVICE_HELP)]
 Out = Annotated[Path | None, Option(help="Folder for notebooks/, figures/ and results/.")]
+
+
+def lab(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[FOLDER] [JUPYTER OPTIONS]",
+            help="An empty folder gets a copy of the course. Options such as --port=8890 follow.",
+        ),
+    ] = None,
+) -> None:
+    """Open the course in JupyterLab."""
+    from cafno_utils.study.lab import open_lab
+
+    options = list(arguments or [])
+    folder = Path(options.pop(0)) if options and not options[0].startswith("-") else None
+    open_lab(folder, options)
 
 
 def study(

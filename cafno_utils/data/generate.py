@@ -16,7 +16,6 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from tqdm import tqdm
 
 from cafno_utils.data.fields import Draws
 from cafno_utils.data.pairs import Pairs
@@ -32,7 +31,10 @@ from cafno_utils.data.pdes.problem import Evolution, Problem
 from cafno_utils.data.pdes.variable_wave import VariableWave
 from cafno_utils.data.pdes.wave import Wave
 from cafno_utils.data.trajectories import Trajectories
+from cafno_utils.devices import Device, for_float64, memory_advice
 from cafno_utils.modes import Grid
+from cafno_utils.progress import bar
+from cafno_utils.provenance import SOURCES, fingerprint
 from cafno_utils.storage import atomic, cache_dir, digest
 
 PROBLEMS: dict[str, type[Problem]] = {
@@ -55,7 +57,7 @@ GRID = Rule(
     lambda g: min(map(index, g)) >= 4 and math.prod(map(int, g)) <= MAX_POINTS,
     lambda g: tuple(map(int, g)),
 )
-Device = str | torch.device
+MEMORY_REMEDY = "generate fewer samples, or on a coarser grid, or with device='cpu'"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,12 +70,17 @@ class Measurement(Options):
 
 
 def describe(problem: str, **options: Any) -> dict[str, Any]:
-    """All that decides a dataset besides n, grid and seed, with the defaults filled in, as JSON."""
+    """All that decides a dataset besides n, grid and seed, with the defaults filled in, as JSON.
+
+    Its `revision` is a fingerprint of the code that solves the problem.
+    """
     pde, measurement = _configure(problem, options)
-    config = {"problem": problem, "revision": pde.revision, **asdict(pde), **asdict(measurement)}
+    revision = fingerprint(_solve_all, Draws, type(pde))
+    config = {"problem": problem, "revision": revision, **asdict(pde), **asdict(measurement)}
     return json.loads(json.dumps(config))
 
 
+@memory_advice(MEMORY_REMEDY)
 def generate(
     problem: str,
     n: int,
@@ -95,6 +102,7 @@ def generate(
     return Pairs(inputs, targets).to(device)
 
 
+@memory_advice(MEMORY_REMEDY)
 def generate_trajectories(
     problem: str,
     n: int,
@@ -145,9 +153,10 @@ def _clean(
         dims = " or ".join(f"{dim}D" for dim in pde.cutoffs)
         raise ValueError(f"{problem} needs a {dims} grid, not {grid}")
     try:
-        draws = Draws(seed, range(n), torch.zeros(1, dtype=torch.float64, device=device).device)
+        exact = torch.zeros(1, dtype=torch.float64, device=for_float64(torch.device(device)))
+        draws = Draws(seed, range(n), exact.device)
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise ValueError(f"device {device!r} is not available in float64: use 'cpu'") from error
+        raise ValueError(f"device {device!r} is not available: use 'cpu'") from error
     values = pde.draw(Draws(seed, range(1)), grid).numel() * (frames + 1 + sensors)
     if values > MAX_SAMPLE_VALUES or n * values > MAX_VALUES:
         raise ValueError(
@@ -157,8 +166,10 @@ def _clean(
     if frames and not isinstance(pde, Evolution):
         raise ValueError(f"{problem} does not depend on time: use generate")
     compute = partial(_solve_all, problem, pde, draws, grid, frames, sensors)
+    if not (cache and pde.slow and type(pde).__module__ in SOURCES):  # else no fingerprint sees it
+        return compute()
     key = digest([describe(problem, **asdict(pde)), n, grid, seed, frames, sensors])
-    return _cached(f"{problem}-{key}", compute) if cache and pde.slow else compute()
+    return _cached(f"{problem}-{key}", compute)
 
 
 def _solve_all(
@@ -181,7 +192,7 @@ def _solve_all(
     first = solve(Draws(draws.seed, range(1), draws.device))
     x, y = (torch.empty(n, *part.shape[1:], dtype=torch.float32) for part in first)
     x[:1], y[:1] = first
-    with tqdm(desc=problem, total=n, initial=1, delay=2, leave=False, disable=None) as progress:
+    with bar(desc=problem, total=n, initial=1, delay=2, leave=False, disable=None) as progress:
         for batch in Draws(draws.seed, range(1, n), draws.device).split(size):
             rows = slice(batch.samples.start, batch.samples.stop)
             x[rows], y[rows] = solve(batch)

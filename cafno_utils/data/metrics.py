@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.devices import for_float64
+
 
 def sample_norms(target: Tensor) -> Tensor:
     """‖target‖ per sample, fit to divide by: an all-zero sample takes the others' mean norm."""
@@ -27,7 +29,7 @@ def relative_l2(prediction: Any, target: Any) -> Tensor:
             f"prediction {tuple(prediction.shape)} and target {tuple(target.shape)} "
             "must have one shape, (samples, channels, *grid)"
         )
-    target = target.to(prediction.device)
+    prediction, target = (side.to(for_float64(prediction.device)) for side in (prediction, target))
     error = torch.linalg.vector_norm((prediction - target).flatten(1), dim=1, dtype=torch.float64)
     return (
         (error / sample_norms(target))

@@ -194,6 +194,7 @@ class _Analyse(torch.autograd.Function):
 def _build(key: bytes, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
     modes = ModeSet(np.frombuffer(key, np.int64).reshape(-1, len(grid)))
     cheaper = matrix_flops(modes.numpy()[modes.held_by(grid)], grid) <= FFT_FLOPS[len(grid)]
+    cheaper |= device.type == "mps"  # real products need none of its complex arithmetic
     with torch.inference_mode(False):  # a cached transform may be used for training later
         return (MatrixTransform if cheaper else FFTTransform)(modes, grid, dtype, device)
 

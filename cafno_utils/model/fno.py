@@ -114,8 +114,9 @@ class FNO(nn.Module):
         check_fields(x, self.in_channels, self.dim)
         if not self.coordinates:
             return x
-        axes = [(torch.arange(n, device=x.device).double() / n).to(x.dtype) for n in x.shape[2:]]
-        mesh = torch.stack(torch.meshgrid(*axes, indexing="ij"))
+        exact = torch.promote_types(x.dtype, torch.float32)
+        axes = [torch.arange(n, dtype=exact, device=x.device) / n for n in x.shape[2:]]
+        mesh = torch.stack(torch.meshgrid(*axes, indexing="ij")).to(x.dtype)
         return torch.cat([x, mesh.expand(x.shape[0], *mesh.shape)], 1)
 
     def _pad(self, x: Tensor) -> Tensor:

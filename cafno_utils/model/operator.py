@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cafno_utils.data.pairs import as_fields
+from cafno_utils.devices import memory_advice
 from cafno_utils.kernels.transform import along, transform
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
@@ -90,14 +91,25 @@ class Operator(nn.Module):
         if self.ridge is not None:
             u = u + self.ridge(x)
         if self.network is not None:
-            u = u + self.y_scale.to(x.dtype) * self.network(self.normalise(x))
+            u = u + self.y_scale.to(x.dtype) * self.network(self.network_input(x)).to(x.device)
         return u.contiguous()
+
+    def network_input(self, x: Tensor) -> Tensor:
+        """`normalise`, on the network's device: while it trains on mps, the rest is on the CPU."""
+        assert self.network is not None
+        x, device = self.normalise(x), self.network.lift.weight.device
+        return (x.float() if device.type == "mps" else x).to(device)
+
+    def to_device(self, device: torch.device) -> "Operator":
+        """`to`, which for mps first rounds the float64 scales and ridge branch to float32."""
+        return (self.float() if device.type == "mps" else self).to(device)
 
 
 def batch_size(x: Tensor) -> int:
     return max(1, PREDICT_POINTS // x[0, 0].numel())
 
 
+@memory_advice("predict on a coarser grid, or on the CPU with model.cpu()")
 @torch.no_grad()
 def predict(model: nn.Module, inputs: Any) -> Tensor:
     """The model's output for any number of samples: checked, in batches, without gradients."""

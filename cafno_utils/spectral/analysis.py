@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from cafno_utils.devices import for_float64, memory_advice
 from cafno_utils.modes import Grid, ModeSet
 
 QR_VALUES = 2**20  # rows wait until they fill this, since each QR has a fixed cost per mode
@@ -20,7 +21,7 @@ MAX_FACTOR_VALUES = 2**27  # 2 GB of R factors
 
 def coefficients(fields: Tensor, modes: ModeSet) -> Tensor:
     """The data matrices (modes, N, channels), whose rows are v̂(k)ᴴ, in complex128."""
-    grid = fields.shape[2:]
+    grid, fields = fields.shape[2:], fields.to(for_float64(fields.device))
     half = torch.fft.ihfftn(fields.double(), dim=tuple(range(2, fields.ndim)))  # conj(rfftn) / n
     cells = np.ravel_multi_index((modes.numpy() % grid).T, half.shape[2:])
     return half.flatten(2).permute(2, 0, 1)[torch.as_tensor(cells, device=half.device)]
@@ -131,6 +132,7 @@ class Spectrum:
         return f"Spectrum({len(self.modes)} modes of grid {self.grid}, {self.samples} samples)"
 
 
+@memory_advice("analyse on the CPU, with data.to('cpu'), or on a coarser grid")
 def analyze(
     data: Any, standardize: bool = True, *, centre: bool | None = None, modes: ModeSet | None = None
 ) -> Spectrum:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cafno_utils import devices
 from cafno_utils.storage import digest
 from cafno_utils.study import places
 from cafno_utils.study.store import read_rows
-from cafno_utils.study.trial import Record, configure
+from cafno_utils.study.trial import Record, code, configure
 
 Options = dict[str, Any]
 
@@ -37,7 +38,11 @@ class Study:
     def trials(
         self, profile: str, seeds: int | None = None, device: str | None = None
     ) -> list[Record]:
-        """Seed by seed, so that a study cut short still has whole pairs."""
+        """Seed by seed, so that a study cut short still has whole pairs.
+
+        A trial's `key` says what is asked, and is the same for any `device` and `code`.
+        """
+        device = devices.wanted(device)
         size = self.sizes[places.check_profile(profile)]
         cells = {
             (problem, arm): self._options(problem, arm, size)
@@ -48,10 +53,12 @@ class Study:
         for seed in range(seeds or size.seeds):
             for (problem, arm), options in cells.items():
                 if seeds or seed < self.fewer_seeds.get(arm, size.seeds):
-                    fit = options | {"seed": seed, "device": device}
+                    fit = options | {"seed": seed}
                     config = configure(self.problems[problem], size.samples, size.grid, fit)
                     labels = {"problem": problem, "arm": arm, "seed": seed}
-                    trials.append(labels | {"key": digest(config), "config": config})
+                    made_by = {"device": device, "code": code(config)}
+                    labels |= {"key": digest(config), **made_by}
+                    trials.append(labels | {"config": config | made_by})
         return trials
 
     def _options(self, problem: str, arm: str, size: Size) -> Options:

@@ -7,8 +7,8 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cafno_utils import plots
-from cafno_utils.storage import atomic
+from cafno_utils import devices, plots
+from cafno_utils.storage import atomic, write_text
 from cafno_utils.study import places, statistics, tables
 from cafno_utils.study.store import read_table
 from cafno_utils.study.studies import STUDIES
@@ -60,30 +60,33 @@ def page_figures(name: str, trials: pd.DataFrame) -> Iterator[tuple[str, Figure]
             yield "curves", plots.curves({"": trials})
 
 
-def page_trials(studies: list[str], root: Path = places.HOME) -> pd.DataFrame:
+def page_trials(studies: list[str], root: Path = places.HOME, device: str = "cpu") -> pd.DataFrame:
     """The paper-profile tables under `root`, and the committed ones where it has none."""
-    paths = ([places.table_path(f, name, "paper") for f in (root, places.HOME)] for name in studies)
-    found = [read_table(own if own.exists() else committed) for own, committed in paths]
+    found = []
+    for name in studies:
+        own, committed = (places.table_path(f, name, "paper", device) for f in (root, places.HOME))
+        found.append(read_table(own if own.exists() else committed))
     return pd.concat(found, ignore_index=True)
 
 
+def _draw_page(name: str, trials: pd.DataFrame, root: Path, stem: str) -> None:
+    with mpl.rc_context(plots.STYLE):
+        for label, figure in page_figures(name, trials):
+            for suffix, dated in (("png", "Software"), ("pdf", "CreationDate")):
+                with atomic(root / "figures" / f"{stem}_{label}.{suffix}") as scratch:
+                    figure.savefig(scratch, metadata={dated: None})
+                figure.set_layout_engine("none")  # it is laid out: the slow part is done
+    found = list(page_tables(name, trials))
+    markdown = [f"# Study `{stem}`\n", *(table.markdown() for table in found)]
+    write_text(root / "results" / f"{stem}.md", "\n".join(markdown))
+    write_text(root / "results" / f"{stem}.tex", "\n".join(table.latex() for table in found))
+
+
 def redraw(out: Path | None) -> None:
+    """Draw every page, once for each kind of device that has trials."""
     root = places.output("paper", out)
     for name, studies in pages().items():
-        if (trials := page_trials(studies, root)).empty:
-            continue
-        with mpl.rc_context(plots.STYLE):
-            for label, figure in page_figures(name, trials):
-                for suffix, dated in (("png", "Software"), ("pdf", "CreationDate")):
-                    with atomic(root / "figures" / f"{name}_{label}.{suffix}") as scratch:
-                        figure.savefig(scratch, metadata={dated: None})
-                    figure.set_layout_engine("none")  # it is laid out: the slow part is done
-        found = list(page_tables(name, trials))
-        texts = {
-            "md": [f"# Study `{name}`\n", *(table.markdown() for table in found)],
-            "tex": [table.latex() for table in found],
-        }
-        for suffix, parts in texts.items():
-            with atomic(root / "results" / f"{name}.{suffix}") as scratch:
-                scratch.write_text("\n".join(parts), encoding="utf-8")
-        print("Drew", name)
+        for device in devices.KINDS:
+            if not (trials := page_trials(studies, root, device)).empty:
+                _draw_page(name, trials, root, stem := places.on_device(name, device))
+                print("Drew", stem)

@@ -1,8 +1,6 @@
-"""What a notebook needs from its surroundings: its size, its figures' folder and its trials."""
+"""What a notebook needs from its surroundings: its size, its figures and its trials."""
 
-import inspect
 import json
-import os
 from collections.abc import Callable, Iterable, Sequence
 from io import BytesIO
 from typing import Any, TypeVar
@@ -10,36 +8,40 @@ from typing import Any, TypeVar
 import matplotlib as mpl
 import pandas as pd
 import PIL.Image
+from IPython import get_ipython
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 
-from cafno_utils import plots
+from cafno_utils import devices, plots
 from cafno_utils.storage import atomic, digest
 from cafno_utils.study import places, tables
+from cafno_utils.study.build import Build
 from cafno_utils.study.figures import page_trials, pages
 from cafno_utils.study.runner import Where, publish, run_study
 from cafno_utils.study.statistics import verdict
 from cafno_utils.study.store import Store
 from cafno_utils.study.studies import find
-from cafno_utils.study.trial import REVISION, machine
+from cafno_utils.study.trial import current_codes, machine
 
 T = TypeVar("T")
 LIVE, COMMITTED = "this run", "committed"
 
 
-def _png(figure: Figure, **options: Any) -> BytesIO:
+def _png(figure: Figure, **options: Any) -> bytes:
     figure.savefig(buffer := BytesIO(), **options)
-    buffer.seek(0)
-    return buffer
+    return buffer.getvalue()
 
 
 class Lesson:
-    """Made once, at the top of notebook `number`. It also sets the style of the figures."""
+    """Made once, at the top of notebook `number`. It also sets the style of the figures.
+
+    It writes figures and tables only under `cafno study`. Run by hand, a notebook just shows them.
+    """
 
     def __init__(self, number: str, profile: str) -> None:
         self.number, self.profile = number, places.check_profile(profile)
-        self.out = places.output(profile, os.environ.get("CAFNO_OUT"))
-        self.where = Where.inherited()  # from `cafno study`
+        self.build = Build.inherited()
+        self.where = self.build.where if self.build else Where()
         mpl.rcParams.update(plots.STYLE)
 
     def pick(self, smoke: T, laptop: T, paper: T | None = None) -> T:
@@ -47,37 +49,58 @@ class Lesson:
         values = (smoke, laptop, laptop if paper is None else paper)
         return values[places.PROFILES.index(self.profile)]
 
-    def show(self, figure: Figure, name: str) -> None:
-        """Display a figure, and save it as figures/NN_name.png."""
-        with atomic(self.out / "figures" / f"{self.number}_{name}.png") as scratch:
-            figure.savefig(scratch)
-            display(Image(scratch.read_bytes(), alt=name.replace("_", " ")))
+    def _picture(self, data: bytes, name: str, suffix: str = "png") -> Image:
+        if self.build:
+            with atomic(self.build.out / "figures" / f"{self.number}_{name}.{suffix}") as scratch:
+                scratch.write_bytes(data)
+        return Image(data, format=suffix, alt=name.replace("_", " "))
 
-    def slider(self, draw: Callable[..., Figure], name: str, **choices: Sequence[Any]) -> None:
-        """In Jupyter, `draw` with a slider for each argument. In a built notebook, which is read
-        without a kernel, its figure at the middle choices."""
+    def show(self, figure: Figure, name: str) -> None:
+        """Display a figure. `cafno study` also saves it, as figures/NN_name.png."""
+        display(self._picture(_png(figure), name))
+
+    def slider(
+        self, draw: Callable[..., tuple[Figure, str]], name: str, **choices: Sequence[Any]
+    ) -> None:
+        """The figure and the sentence that `draw` returns, at the middle of each list of choices.
+        In Jupyter, a slider for each argument redraws them."""
+
+        def outputs(**values: Any) -> list[Any]:
+            figure, text = draw(**values)
+            return [self._picture(_png(figure), name), Markdown(text)]
+
         middle = {label: values[len(values) // 2] for label, values in choices.items()}
-        if "CAFNO_OUT" in os.environ:
-            for end in (0, -1):  # a widget would swallow an error
+        if self.build:
+            for end in (0, -1):  # no one moves the slider here, so check both of its ends
                 draw(**{label: values[end] for label, values in choices.items()})
-            self.show(draw(**middle), name)
+            display(*outputs(**middle))
             return
         import ipywidgets
 
         sliders = {
             label: ipywidgets.SelectionSlider(
-                options=choices[label], value=value, continuous_update=False
+                options=choices[label], value=value, description=label, continuous_update=False
             )
             for label, value in middle.items()
         }
-        ipywidgets.interact(lambda **now: display(Image(_png(draw(**now)).read())), **sliders)
+        display(*sliders.values())
+        # Plain outputs, updated in place. Inside a widget they would vanish with the kernel.
+        shown = [display(output, display_id=True) for output in outputs(**middle)]
+
+        def redraw(change: Any) -> None:
+            now = {label: slider.value for label, slider in sliders.items()}
+            for place, output in zip(shown, outputs(**now), strict=True):
+                place.update(output)
+
+        for slider in sliders.values():
+            slider.observe(redraw, "value")
 
     def animate(self, frames: Iterable[Figure], name: str) -> None:
-        """Display figures in turn, and save them as figures/NN_name.gif."""
-        first, *rest = (PIL.Image.open(_png(frame, dpi=80)).convert("RGB") for frame in frames)
-        with atomic(self.out / "figures" / f"{self.number}_{name}.gif") as scratch:
-            first.save(scratch, save_all=True, append_images=rest, duration=350, loop=0)
-            display(Image(scratch.read_bytes(), format="gif", alt=name.replace("_", " ")))
+        """Display figures in turn. `cafno study` also saves them, as figures/NN_name.gif."""
+        pictures = (PIL.Image.open(BytesIO(_png(frame, dpi=80))) for frame in frames)
+        first, *rest = (picture.convert("RGB") for picture in pictures)
+        first.save(gif := BytesIO(), "gif", save_all=True, append_images=rest, duration=350, loop=0)
+        display(self._picture(gif.getvalue(), name, "gif"))
 
     def say(self, text: str) -> None:
         """Prose whose numbers come from the run."""
@@ -86,11 +109,14 @@ class Lesson:
     def table(self, frame: pd.DataFrame, index: bool = True) -> None:
         self.say(frame.to_markdown(index=index, floatfmt=".3g"))
 
-    def remember(self, name: str, measure: Callable[[], Any], *inputs: Any) -> Any:
-        """The JSON result of `measure()`, such as a timing, stored like a trial: it is measured
-        again when its source, `inputs`, the profile or the machine change, or on a fresh run."""
-        config = {"name": [self.number, name, self.profile, REVISION], "inputs": inputs}
-        key = digest([config, inspect.getsource(measure), machine()])
+    def remember(self, name: str, measure: Callable[[], Any]) -> Any:
+        """The JSON result of `measure()`, such as a timing. `cafno study` stores it like a trial,
+        until the cells so far, the training code, the device or the machine change."""
+        if not self.build:
+            return measure()
+        config = {"name": [self.number, name, self.profile]}
+        cells = get_ipython().user_ns["In"]
+        key = digest([config, cells, sorted(current_codes()), machine(devices.wanted())])
         store = Store(self.where.since)
         if (record := store.get(key)) is None:
             record = json.loads(json.dumps({"value": measure()}))
@@ -99,7 +125,8 @@ class Lesson:
 
     def _run(self, name: str) -> pd.DataFrame:
         rows = run_study(find(name), self.profile, where=self.where)
-        publish(name, self.profile, rows, self.out)
+        if self.build:
+            publish(name, self.profile, rows, self.build.out)
         return pd.DataFrame(rows)
 
     def study(self, name: str) -> dict[str, pd.DataFrame]:

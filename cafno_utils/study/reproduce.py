@@ -5,8 +5,8 @@ import random
 
 import pandas as pd
 import torch
-from tqdm import tqdm
 
+from cafno_utils.progress import bar
 from cafno_utils.study import places
 from cafno_utils.study.store import read_rows
 from cafno_utils.study.studies import STUDIES, find
@@ -28,7 +28,7 @@ def reproduce(name: str | None, count: int, tolerance: float, seed: int | None) 
         raise ValueError(f"{name} has no committed trial of today's configuration")
     keys = random.Random(seed).sample(sorted(committed), min(count, len(committed)))
     ended = execute({key: committed[key]["config"] for key in keys}, torch.get_num_threads())
-    again, rows = dict(tqdm(ended, total=len(keys), unit="trial")), []
+    again, rows = dict(bar(ended, total=len(keys), unit="trial")), []
     for key in keys:
         old, new = committed[key]["test_error"], again[key].get("test_error", math.nan)
         close = math.isclose(new, old, rel_tol=tolerance, abs_tol=ROUND_OFF)

@@ -1,19 +1,19 @@
 """Run the trials of a study that are missing, and publish its table."""
 
-import json
-import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import torch
-from tqdm import tqdm
 
+from cafno_utils import devices
+from cafno_utils.progress import bar
+from cafno_utils.storage import digest
 from cafno_utils.study import places, tables
 from cafno_utils.study.design import Study
 from cafno_utils.study.store import Store, read_rows, write_rows
 from cafno_utils.study.studies import find
-from cafno_utils.study.trial import Record
+from cafno_utils.study.trial import Record, require_loaded_code
 from cafno_utils.study.workers import execute
 
 
@@ -30,51 +30,53 @@ class Where:
         if self.workers and self.scheduler:
             raise ValueError("a cluster has its own workers: give --workers or --scheduler")
 
-    def environment(self) -> dict[str, str]:
-        """What hands these settings to a notebook's kernel, which reads them with `inherited`."""
-        return {"CAFNO_TRIALS": json.dumps(asdict(self))}
-
-    @classmethod
-    def inherited(cls) -> "Where":
-        return cls(**json.loads(os.environ.get("CAFNO_TRIALS", "{}")))
+    def checked_device(self) -> str:
+        """The trials' device, which must be on this machine unless they go to a cluster."""
+        return devices.wanted(self.device) if self.scheduler else str(devices.choose(self.device))
 
 
 def run_study(
     study: Study, profile: str, seeds: int | None = None, where: Where | None = None
 ) -> list[Record]:
     """A row for every trial. Each is stored as it ends; a failed one is tried again next time."""
+    require_loaded_code()
     where = where or Where()
-    trials, store = study.trials(profile, seeds, where.device), Store(where.since)
-    configs = {trial["key"]: trial.pop("config") for trial in trials}
+    device, store = where.checked_device(), Store(where.since)
+    trials = study.trials(profile, seeds, device)
+    # The store's keys cover the device and the code as well as what is asked.
+    keys = [digest(trial["config"]) for trial in trials]
+    configs = {key: trial.pop("config") for key, trial in zip(keys, trials, strict=True)}
     records = {
         key: record for key in configs if (record := store.get(key)) and not record["failure"]
     }
     missing = {key: config for key, config in configs.items() if key not in records}
     # Starting a worker takes longer than a whole smoke study, and one process fills a GPU.
-    alone = profile == "smoke" or any(c["fit"]["device"] == "cuda" for c in missing.values())
+    alone = profile == "smoke" or device != "cpu"
     workers = where.workers or (1 if alone else torch.get_num_threads())
     ended = execute(missing, workers, where.scheduler)
-    for key, record in tqdm(ended, total=len(configs), initial=len(records), unit="trial"):
+    for key, record in bar(ended, total=len(configs), initial=len(records), unit="trial"):
         store.put(key, configs[key], record)
         records[key] = record
     size = study.sizes[profile]
     shape: Record = {"grid": size.grid, "samples": size.samples[0]}
     shape |= {"width": size.width, "epochs": size.epochs}
-    return [trial | shape | records[trial["key"]] for trial in trials]
+    return [trial | shape | records[key] for key, trial in zip(keys, trials, strict=True)]
 
 
 def publish(name: str, profile: str, rows: list[Record], root: Path) -> Path:
-    """Write the study's table. Seeds already in it stay, and no failure replaces a result."""
-    path = places.table_path(root, name, profile)
+    """Write the study's table for the rows' device. Seeds already in it stay if the same code
+    made them from the same options, and no failure replaces a result."""
+    path = places.table_path(root, name, profile, devices.kind(rows[0]["device"]))
     study = find(name)
     old = (r for r in read_rows(path) if r["problem"] in study.problems and r["arm"] in study.arms)
     kept, new = ({(r["seed"], r["problem"], r["arm"]): r for r in side} for side in (old, rows))
-    if any(kept[cell]["key"] != row["key"] for cell, row in new.items() if cell in kept):
+    both = kept.keys() & new.keys()
+    if any(kept[cell].get(field) != new[cell][field] for cell in both for field in ("key", "code")):
         finished = sum(not row["failure"] for row in rows)
         if profile == "paper" and finished < len(kept):
             raise ValueError(
-                f"{path} has {len(kept)} trials of another configuration, and this run finished "
-                f"only {finished}: finish as many, or give --out. Your trials are stored"
+                f"{path} has {len(kept)} trials from other options or other code, and this run "
+                f"finished only {finished}: finish as many, or give --out. Your trials are stored"
             )
         kept = {}
     kept |= {cell: row for cell, row in new.items() if not (row["failure"] and cell in kept)}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cafno_utils.storage import atomic, cache_dir
+from cafno_utils.storage import cache_dir, write_text
 from cafno_utils.study.trial import Record
 
 FORMAT = 1
@@ -29,8 +29,7 @@ class Store:
 
     def put(self, key: str, config: Record, record: Record) -> None:
         stored = {"format": FORMAT, "written": time.time(), "config": config, "record": record}
-        with atomic(self.folder / f"{key}.json") as scratch:
-            scratch.write_text(json.dumps(stored))
+        write_text(self.folder / f"{key}.json", json.dumps(stored))
 
 
 def read_rows(path: Path) -> list[Record]:
@@ -42,8 +41,7 @@ def read_rows(path: Path) -> list[Record]:
 
 def write_rows(path: Path, rows: Iterable[Record]) -> None:
     lines = (json.dumps({"format": FORMAT} | row, separators=(",", ":")) + "\n" for row in rows)
-    with atomic(path) as scratch:
-        scratch.write_text("".join(lines))
+    write_text(path, "".join(lines))
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -11,7 +11,7 @@ def named(*problems: str) -> dict[str, Options]:
 def one_d(paper_seeds: int) -> dict[str, Size]:
     return {
         "smoke": Size(2, (32,), (100, 20), 8, 6),
-        "laptop": Size(3, (128,), (300, 100), 32, 20),
+        "laptop": Size(3, (128,), (300, 100), 16, 20),
         "paper": Size(paper_seeds, (128,), (800, 200), 32, 50),
     }
 

@@ -8,6 +8,7 @@ from scipy.stats import gmean
 from tabulate import tabulate
 
 from cafno_utils.study import statistics
+from cafno_utils.study.trial import current_codes
 
 
 class Table(NamedTuple):
@@ -29,7 +30,7 @@ class Table(NamedTuple):
 
 
 def caption(trials: pd.DataFrame) -> str:
-    """The seeds, size and hardware, which every table states."""
+    """The seeds, size and hardware, which every table states, and whether it predates the code."""
     seeds = trials.groupby("arm", sort=False).seed.nunique()
     fewer = ", ".join(f"{arm}: {count}" for arm, count in seeds[seeds < seeds.max()].items())
     sizes = dict.fromkeys(
@@ -38,11 +39,15 @@ def caption(trials: pd.DataFrame) -> str:
         for t in trials.itertuples()
     )
     hardware = " and ".join(trials.get("hardware", pd.Series()).dropna().unique())
-    failed = trials.failure.count()
-    return (
+    text = (
         f"{seeds.max()} seed{'s' * bool(seeds.max() > 1)}{f' ({fewer})' if fewer else ''}; "
         f"{'; and '.join(sizes)}; {hardware or 'no result'}."
-    ) + (f" {failed} of {len(trials)} trials FAILED and are in no mean." if failed else "")
+    )
+    if failed := trials.failure.count():
+        text += f" {failed} of {len(trials)} trials FAILED and are in no mean."
+    if "code" not in trials or not trials.code.isin(current_codes()).all():
+        text += " These trials predate the current training code."
+    return text
 
 
 def _compared(stats: pd.DataFrame, baseline: str) -> pd.DataFrame:

@@ -7,18 +7,18 @@ import threading
 import time
 import traceback
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from cafno_utils import __version__
-from cafno_utils.data.generate import describe, generate
+from cafno_utils import __version__, devices
+from cafno_utils.data.generate import PROBLEMS, describe, generate
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import predict
 from cafno_utils.modes import ModeSet
+from cafno_utils.provenance import fingerprint, require_unchanged
 from cafno_utils.spectral.analysis import analyze
 from cafno_utils.spectral.geometry import best_box
 from cafno_utils.study import original
@@ -26,8 +26,6 @@ from cafno_utils.training.config import Config
 from cafno_utils.training.fit import fit
 from cafno_utils.training.plan import Plan, moments
 
-# Raise this when a change of method, beyond options and their defaults, changes a trial's result.
-REVISION = 1
 Record = dict[str, Any]
 _ALONE = threading.Lock()  # torch has one generator a process, and a Dask worker may have threads
 EXTRAS = ("box_like", "third_of_box", "first_layer_mask", "finer")
@@ -36,7 +34,7 @@ EXTRAS = ("box_like", "third_of_box", "first_layer_mask", "finer")
 def configure(
     data: dict[str, Any], samples: tuple[int, int], grid: tuple[int, ...], options: dict[str, Any]
 ) -> Record:
-    """All that decides a trial's result, with every default spelt out.
+    """What a trial is asked to do, with every default spelt out.
 
     `options` go to `fit`, but for `EXTRAS`. `box_like` holds another arm's options: the trial
     trains the best box with as many modes as that arm chooses, k = 0 aside. `third_of_box` is a
@@ -46,38 +44,60 @@ def configure(
     """
     extras = {name: value for name, value in options.items() if name in EXTRAS}
     options = {name: value for name, value in options.items() if name not in extras}
-    # The device need not be on this machine, only on those that run the trial.
-    if (device := options.pop("device", None)) not in (None, "cpu", "cuda"):
-        raise ValueError(f"the device of a trial is cpu or cuda, not {device!r}")
     config = Config(**options)
-    # An option at None is left out, so that a new one with that default keeps old trials valid.
+    # An option at None is left out, so that a new one with that default keeps the trials' keys.
     spelt = {name: value for name, value in asdict(config).items() if value is not None}
-    spelt |= {"scheme": config.steps(), "device": device or config.torch_device().type}
-    sizes = {"samples": samples, "grid": grid}
-    data = data if "original" in data else describe(**data)
-    return {"revision": REVISION, "data": data, "fit": spelt} | sizes | extras
+    spelt["scheme"] = config.steps()
+    if "problem" in data:
+        data = describe(**data)
+        del data["revision"]  # `code` covers it
+    return {"data": data, "fit": spelt, "samples": samples, "grid": grid} | extras
+
+
+def _roots(config: Record) -> list[Any]:
+    problem = config["data"].get("problem")
+    return [_measure, PROBLEMS[problem]] if problem else [_measure]
+
+
+def code(config: Record) -> str:
+    """The fingerprint of all the code that decides this trial's result."""
+    return fingerprint(*_roots(config))
+
+
+def current_codes() -> set[str]:
+    """Every value that `code` has today."""
+    return {fingerprint(_measure), *(fingerprint(_measure, pde) for pde in PROBLEMS.values())}
+
+
+def require_loaded_code() -> None:
+    require_unchanged(_measure, *PROBLEMS.values())
 
 
 def machine(device: str = "cpu") -> Record:
-    info = Path("/proc/cpuinfo")
-    names = info.read_text().splitlines() if info.exists() else []
-    cpu = next((n.split(": ")[1] for n in names if n.startswith("model name")), platform.machine())
+    hardware = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    if devices.kind(device) == "cuda":
+        hardware = torch.cuda.get_device_name(device)
+    elif devices.kind(device) == "mps":
+        hardware += " (GPU)"
     versions = {"cafno": __version__, "torch": torch.__version__, "numpy": np.__version__}
     versions["python"] = platform.python_version()
     return {
-        "hardware": torch.cuda.get_device_name() if device == "cuda" else cpu,
+        "hardware": hardware,
         "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
         "preload": "LD_PRELOAD" in os.environ,  # which can change the speed and the round-off
     }
 
 
 def run_trial(config: Record) -> Record:
-    """Train and score. An exception becomes the record's `failure`."""
+    """Train and score a configuration, which also names its `device` and `code`. An exception
+    becomes the record's `failure`."""
     with _ALONE:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # the same sums in the same order, however the trial is run
         try:
-            return _measure(config) | machine(config["fit"]["device"]) | {"failure": None}
+            if config["code"] != code(config):
+                raise ValueError("this worker has another version of cafno: install the same one")
+            return _measure(config) | machine(config["device"]) | {"failure": None}
         except Exception as error:
             return {"failure": traceback.format_exception_only(error)[-1].strip()}
         finally:
@@ -106,11 +126,8 @@ def _sized(config: Record, train: Pairs, val: Pairs) -> Record:
 
 
 def _measure(config: Record) -> Record:
-    options, (n, held_out) = dict(config["fit"]), config["samples"]
-    problem = {name: value for name, value in config["data"].items() if name != "revision"}
-    data = problem if "original" in problem else describe(**problem)
-    if (config["revision"], config["data"]) != (REVISION, data):
-        raise ValueError("this worker has another version of cafno: install the same one")
+    options, (n, held_out) = config["fit"] | {"device": config["device"]}, config["samples"]
+    problem = config["data"]
 
     def draw(part: int, count: int, finer: int = 1, **changes: Any) -> Pairs:
         grid = [finer * points for points in config["grid"]]

@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as
 from contextlib import contextmanager
 from multiprocessing import get_context
 
+from cafno_utils.storage import missing_extra
 from cafno_utils.study.trial import Record, run_trial
 
 
@@ -26,7 +27,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("--scheduler needs Dask: install cafno[cluster]") from None
+        raise missing_extra("--scheduler", "cluster") from None
     with Client(address, set_as_default=False) as client:  # leaving cancels what is unfinished
         if not client.nthreads():
             print(f"Waiting for a worker to join {address}", file=sys.stderr)

@@ -7,6 +7,7 @@ from numbers import Integral
 
 import torch
 
+from cafno_utils import devices
 from cafno_utils.modes import ModeSet
 from cafno_utils.storage import plain
 
@@ -88,7 +89,6 @@ class Config:
             if "auto" not in self.steps() or not all(part in PARTS for part in parts):
                 raise ValueError(f"without names parts of the scheme auto: {', '.join(PARTS)}")
             object.__setattr__(self, "without", sorted(set(parts)) or None)
-        self.torch_device()
 
     def uses(self, part: str) -> bool:
         """Whether this is `auto`, with that part of it switched on."""
@@ -114,8 +114,7 @@ class Config:
         return base + [name for name in (*EXTENSIONS, "auto") if name in names]
 
     def torch_device(self) -> torch.device:
-        name = str(self.device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        usable = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
-        if name not in usable and f"{name}:0" not in usable:
-            raise ValueError(f"there is no device {name!r}; this machine has {', '.join(usable)}")
-        return torch.device(name)
+        device = devices.choose(self.device)
+        if device.type == "mps" and self.precision != "float32":
+            raise ValueError(f"mps trains in float32, not {self.precision}: leave out precision")
+        return device

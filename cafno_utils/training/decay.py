@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 import torch
 from torch import Tensor
 
+from cafno_utils.devices import Device
 from cafno_utils.modes import ModeSet
 
 MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
@@ -55,12 +56,12 @@ def smooth_basis(modes: ModeSet) -> Tensor:
 class ModeDecay:
     """For one layer. `signal` has a value for each of `modes`."""
 
-    def __init__(self, modes: ModeSet, signal: Tensor) -> None:
+    def __init__(self, modes: ModeSet, signal: Tensor, device: Device = "cpu") -> None:
         share = (signal / signal.max()).nan_to_num(1).clamp_min(FAINTEST)
         share[~modes.wavenumbers.any(1)] = 1  # hidden features need their mean in any case
         d = share**POWER
-        self.d = (d / d.mean()).float()[:, None]
-        self.basis = smooth_basis(modes).to(signal.device)
+        self.d = (d / d.mean()).float()[:, None].to(device)
+        self.basis = smooth_basis(modes).to(device)
 
     @torch.no_grad()
     def __call__(self, weight: Tensor, rate: float | Tensor) -> None:

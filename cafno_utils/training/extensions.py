@@ -70,7 +70,7 @@ def layer_spectra(
     @torch.no_grad()
     def pairs(depth: int) -> Iterator[tuple[Tensor, ...]]:
         for x in inputs.split(batch_size(inputs)):
-            yield tuple(islice(network.features(model.normalise(x).float()), depth, depth + 2))
+            yield tuple(islice(network.features(model.network_input(x).float()), depth, depth + 2))
 
     return (analyze(pairs(depth), standardize, modes=modes) for depth in range(len(network.modes)))
 

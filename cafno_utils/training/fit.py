@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from cafno_utils.data.pairs import Pairs
+from cafno_utils.devices import for_float64, memory_advice
 from cafno_utils.model.operator import Operator
 from cafno_utils.training import extensions, incremental, loop, symmetry
 from cafno_utils.training.checkpoint import Checkpoint
@@ -18,8 +19,10 @@ from cafno_utils.training.plan import Plan, moments
 from cafno_utils.training.trainer import HISTORY, Diverged, Run, Trainer, balanced_error
 
 __all__ = ["Diverged", "Run", "fit", "fit_many"]
+MEMORY_REMEDY = "use a smaller batch_size or width, fewer samples, a coarser grid or another device"
 
 
+@memory_advice(MEMORY_REMEDY)
 def fit(
     train: Pairs,
     val: Pairs | None = None,
@@ -40,6 +43,7 @@ def fit(
     return _run([plan], checkpoint, progress, [train])[0]
 
 
+@memory_advice(MEMORY_REMEDY)
 def fit_many(
     splits: Sequence[tuple[Pairs, Pairs]],
     seeds: Sequence[int],
@@ -77,7 +81,8 @@ def _plan(train: Pairs, val: Pairs | None, scheme: Any, options: dict[str, Any])
         raise ValueError("there is one sample to train on; fitting needs at least two")
     if (train.targets.amax(0) == train.targets.amin(0)).all():
         raise ValueError("the targets are constant, the same in every sample: nothing to learn")
-    return Plan(config, train.to(config.torch_device()), val.to(config.torch_device()))
+    exact = for_float64(config.torch_device())
+    return Plan(config, train.to(exact), val.to(exact))
 
 
 def _ridge_alone(plan: Plan) -> Run:
@@ -128,5 +133,5 @@ def _run(
         loop.train(trainers, after_epoch, progress)
         runs = [trainer.run(best=config.keep == "best") for trainer in trainers]
     for run, home in zip(runs, homes, strict=True):
-        run.model.to(home.inputs.device)
+        run.model.to_device(home.inputs.device)
     return runs

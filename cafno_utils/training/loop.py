@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
-from tqdm import tqdm
 
 from cafno_utils.kernels.block import cuda_option
+from cafno_utils.progress import bar
 from cafno_utils.training.graph import Replayed
 from cafno_utils.training.trainer import Trainer
 
@@ -108,11 +108,11 @@ def train(
     epochs, done = trainers[0].config.epochs, len(trainers[0].history)
     graphs: dict[Trainer, tuple[Any, Step]] = {}
     hidden: Any = {} if progress else {"disable": True}  # disable=False would beat TQDM_DISABLE
-    with tqdm(total=epochs, initial=done, unit="epoch", **hidden) as bar:
+    with bar(total=epochs, initial=done, unit="epoch", **hidden) as shown:
         for _ in range(done, epochs):
             for team in list(_teams(trainers)):
                 _epoch(team, graphs)
             for trainer in trainers:
                 after_epoch(trainer)
-            bar.set_postfix(val=f"{trainers[0].history[-1]['val_error']:.3g}", refresh=False)
-            bar.update()
+            shown.set_postfix(val=f"{trainers[0].history[-1]['val_error']:.3g}", refresh=False)
+            shown.update()

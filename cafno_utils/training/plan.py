@@ -150,6 +150,7 @@ class Plan:
             for parameter in network.readout.parameters():
                 torch.nn.init.zeros_(parameter)
         model = Operator(network, self.ridge).to(inputs.device)
+        network.to(c.torch_device())
         model.x_shift, spread = moments(inputs)
         model.x_scale = torch.where(spread > 1e-12 * model.x_shift.abs(), spread, 1)
         model.y_shift, model.y_scale = moments(residual)

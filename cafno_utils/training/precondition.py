@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cafno_utils.devices import for_float64
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.operator import Operator
 from cafno_utils.model.spectral_conv import SpectralConv
@@ -23,6 +24,10 @@ MEMORY = 0.6  # the share of H that one refresh keeps
 def _by_input(weight: Tensor) -> Tensor:
     """A view of a linear or spectral weight as real matrices (blocks, inputs, outputs)."""
     return weight.T[None] if weight.ndim == 2 else weight.flatten(1, 2)
+
+
+def _exact(matrix: Tensor) -> Tensor:
+    return matrix.to(for_float64(matrix.device)).double()
 
 
 class Preconditioned(torch.optim.AdamW):
@@ -70,19 +75,19 @@ class Preconditioned(torch.optim.AdamW):
         if not state:
             return  # Adam has yet to take a step, and makes its state only where there is none
         # Real and imaginary parts, since loading a state casts it to the weight's dtype.
-        H = torch.view_as_real(H) if H.is_complex() else H
+        H = (torch.view_as_real(H) if H.is_complex() else H).to(weight.device)
         state["H"] = H = H.lerp(state["H"], MEMORY) if "H" in state else H
-        H = torch.view_as_complex(H.double()) if X.is_complex() else H.double()
+        H = torch.view_as_complex(_exact(H)) if X.is_complex() else _exact(H)
         Q = torch.linalg.eigh(H).eigenvectors
         if Q.is_complex():
             Q = torch.cat([torch.cat([Q.real, -Q.imag], 2), torch.cat([Q.imag, Q.real], 2)], 1)
-        Q = Q.to(weight.dtype)
+        Q = Q.to(weight.dtype).to(weight.device)
         Q0 = state.setdefault("Q", torch.eye(Q.shape[1]).to(Q).repeat(len(Q), 1, 1))
         P0 = state.setdefault("P", torch.eye(_by_input(weight).shape[2]).to(Q))
-        G = _by_input(state["exp_avg"]).flatten(0, 1).double() @ P0.T.double()
+        G = _exact(_by_input(state["exp_avg"]).flatten(0, 1)) @ _exact(P0.T)
         L = nn.functional.normalize(G.T @ G, dim=(0, 1), eps=1e-300).to(Q)  # type: ignore[arg-type]
         state["L"] = L = L.lerp(state["L"], MEMORY) if "L" in state else L
-        P = torch.linalg.eigh(L.double()).eigenvectors.to(Q)
+        P = torch.linalg.eigh(_exact(L)).eigenvectors.to(Q)
         for name, power in (("exp_avg", 1), ("exp_avg_sq", 2)):
             moment = _by_input(state[name])
             moment.copy_((Q.mT @ Q0) ** power @ moment @ (P0.T @ P) ** power)

@@ -69,9 +69,10 @@ class Trainer:
         self.model = plan.build()
         assert self.model.network is not None
         self.network: FNO = self.model.network
-        train = plan.train
+        train, self.device = plan.train, self.network.lift.weight.device
         self.x, self.y = (
-            f.new_empty(f.shape, dtype=torch.float32) for f in (train.inputs, train.targets)
+            torch.empty(fields.shape, dtype=torch.float32, device=self.device)
+            for fields in (train.inputs, train.targets)
         )
         self.feed(train.inputs, train.targets)
         self._weigh()
@@ -98,8 +99,8 @@ class Trainer:
     def feed(self, inputs: Tensor, targets: Tensor) -> None:
         """Set what the network sees and must give. In place: a CUDA graph holds the addresses."""
         left = self.plan.residual(inputs, targets) - self.model.y_shift.to(targets.dtype)
-        self.x.copy_(self.model.normalise(inputs))
-        self.y.copy_(left / _nonzero(self.model.y_scale))
+        self.x.copy_(self.model.network_input(inputs))
+        self.y.copy_((left / _nonzero(self.model.y_scale)).float())
 
     def _weigh(self) -> None:
         """Weights that turn the network's normalised error into the loss on standardised targets,
@@ -117,18 +118,21 @@ class Trainer:
             norms = sample_norms(targets / size.to(targets.dtype)) / math.sqrt(targets[0].numel())
             weight = weight / norms.view(-1, *[1] * size.ndim)
         unit = float(_nonzero(weight.mean()))
-        self.weight, self.unit = (weight / unit).float(), unit if relative else unit**2
+        self.weight = (weight / unit).float().to(self.device)
+        self.unit = unit if relative else unit**2
 
     def _penalise(self) -> None:
         self.penalty: list[Tensor] = []
         if self.plan.decay is not None:
             values = (self.plan.lookup(modes, self.plan.decay) for modes in self.network.modes)
-            self.penalty = [decay.float() for decay in values]
+            self.penalty = [decay.float().to(self.device) for decay in values]
         self.mode_decay: list[ModeDecay] = []
         if self.config.uses("mode_decay"):
             found = signal(self.plan.spectrum)
             self.noise = float(noise_share(self.plan.spectrum).sum().sqrt())
-            self.mode_decay = [ModeDecay(s, self.plan.lookup(s, found)) for s in self.network.modes]
+            self.mode_decay = [
+                ModeDecay(s, self.plan.lookup(s, found), self.device) for s in self.network.modes
+            ]
 
     def batches(self, epoch: int) -> Sequence[Tensor]:
         """This epoch's samples, in an order that depends on the seed and the epoch alone."""

@@ -12,7 +12,6 @@ from cafno_utils.modes import Grid
 
 @dataclass(frozen=True, kw_only=True)
 class Problem(RandomField):
-    revision: ClassVar[int] = 1  # raise it when the same options come to give different data
     slow: ClassVar[bool] = False  # whether datasets are worth keeping on disk
 
     def draw(self, draws: Draws, grid: Grid) -> Tensor:

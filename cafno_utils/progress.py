@@ -1,12 +1,19 @@
-"""Progress bars that suit both a terminal and a notebook."""
+"""Progress bars and notes that suit both a terminal and a notebook."""
 
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
 
+def _aside() -> TextIO:
+    """Standard error, except in a notebook, where Jupyter would paint it red like a failure."""
+    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+
+
 def bar(*steps: Any, **options: Any) -> tqdm:
-    """`tqdm`, on standard output in a notebook, where Jupyter paints standard error red."""
-    in_notebook = "ipykernel" in sys.modules
-    return tqdm(*steps, file=sys.stdout if in_notebook else sys.stderr, **options)
+    return tqdm(*steps, file=_aside(), **options)
+
+
+def note(text: str) -> None:
+    print(text, file=_aside())

@@ -98,7 +98,7 @@ def draw(eta):
 
 seen = []
 lesson.display = lambda *items, **options: seen.extend(items) or display(*items, **options)
-lesson.Lesson("00", "smoke").slider(draw, "eta", eta=[0.5, 0.9, 0.99])
+lesson.Lesson("00", "smoke").slider(draw, "eta", "a plot", eta=[0.5, 0.9, 0.99])
 """
     bar = "from cafno_utils.progress import bar\nlist(bar(range(3)))"
     cells = map(nbformat.v4.new_code_cell, (cell, cell + "seen[0].value = 0.99", bar))

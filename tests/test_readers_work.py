@@ -143,7 +143,7 @@ def test_trials_and_animations_run_by_hand_write_no_file(clone):
     with matplotlib.rc_context():
         by_hand = lesson.Lesson("00", "smoke")
         assert len(by_hand.study("published_burgers")[lesson.LIVE]) == 1
-        by_hand.animate([plots.panels()[0]] * 2, "film")
+        by_hand.animate([plots.panels()[0]] * 2, "film", "two frames")
     assert {path: path.stat().st_mtime_ns for path in clone.rglob("*")} == before
 
 

@@ -1,8 +1,9 @@
 """Figures in one style. Data goes in and a Figure comes out; nothing here computes or saves."""
 
+from cafno_utils.plots.fields import draw_field, prediction
 from cafno_utils.plots.modes import draw_modes, mode_image
-from cafno_utils.plots.style import COLOURS, STYLE, colour, panels
-from cafno_utils.plots.suite import COSTS, against, ratios, seen_and_fresh
+from cafno_utils.plots.style import COLOURS, STYLE, colour, legend_below, panels, plain_ticks
+from cafno_utils.plots.suite import COSTS, against, ratios, ratios_by_arm, seen_and_fresh
 from cafno_utils.plots.trials import curves, errors
 
 __all__ = [
@@ -12,10 +13,15 @@ __all__ = [
     "against",
     "colour",
     "curves",
+    "draw_field",
     "draw_modes",
     "errors",
+    "legend_below",
     "mode_image",
     "panels",
+    "plain_ticks",
+    "prediction",
     "ratios",
+    "ratios_by_arm",
     "seen_and_fresh",
 ]

@@ -11,6 +11,8 @@ from cafno_utils.modes import ModeSet
 from cafno_utils.plots.style import colour
 from cafno_utils.spectral.analysis import Spectrum
 
+LEAST_SHARE = 1e-10  # a fainter mode is not drawn, or round-off would take most of the axis
+
 
 def mode_image(modes: ModeSet, values: Any, reach: int) -> np.ndarray:
     """2D modes' values at k and -k, for |k_i| ≤ reach, with k₁ across and NaN elsewhere."""
@@ -29,13 +31,19 @@ def draw_modes(
     share = (spectrum.energy / spectrum.energy.sum()).cpu().numpy()
     reach = reach or min(spectrum.grid) // 2
     if spectrum.modes.dim == 1:
-        shown = ax.semilogy(spectrum.modes.numpy(), np.maximum(share, 1e-20), ".-", color="black")
+        k = spectrum.modes.numpy()[:, 0]
+        seen = np.where(share > LEAST_SHARE, share, np.nan)
+        shown = ax.semilogy(k, seen, ".-", color="black", linewidth=1)
         for row, (label, modes) in enumerate(sets.items()):
-            height = np.full(len(modes), 0.04 + 0.06 * row)
-            style: dict[str, Any] = {"color": colour(label), "label": label, "marker": "|"}
+            height = np.full(len(modes), 0.05 + 0.08 * row)
+            style: dict[str, Any] = {"color": colour(label), "label": label, "marker": "|", "s": 70}
             ax.scatter(modes.numpy(), height, transform=ax.get_xaxis_transform(), **style)
         ax.set(xlabel="wavenumber $k$", ylabel="share of energy", xlim=(-1, reach + 1))
-        ax.set_ylim(1e-20 / 100 ** len(sets), 10)
+        # The rows of ticks get room of their own, under the curve.
+        low, room = np.nanmin(seen[k <= reach]), 0.04 + 0.08 * len(sets)
+        ax.set_ylim(low * (low / 2) ** (room / (1 - room)), 2)
+        ax.set_yticks([y for y in ax.get_yticks() if low / 3 <= y <= 1])
+        ax.minorticks_off()
         return shown
     edge = reach + 0.5
     image = np.log10(mode_image(spectrum.modes, np.maximum(share, 1e-20), reach))

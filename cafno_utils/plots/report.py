@@ -1,6 +1,7 @@
 """Pictures of a user's data: the one-page report, and predictions beside the truth."""
 
 import textwrap
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -10,11 +11,13 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from torch import Tensor
 
 from cafno_utils.data.metrics import sample_norms
-from cafno_utils.plots.modes import draw_modes
+from cafno_utils.plots.modes import LEAST_SHARE, draw_modes
 from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, STYLE, panels
 from cafno_utils.spectral.diagnosis import Diagnosis
 
 A4 = (8.27, 11.69)
+# Smaller labels than the course's, since these pages have many panels.
+PAGE: dict[Any, Any] = STYLE | {"font.size": 10, "axes.titlesize": 11}
 
 
 def _by_wavenumber(ax: Axes, d: Diagnosis, values: Tensor, label: str, title: str) -> None:
@@ -28,8 +31,10 @@ def _by_wavenumber(ax: Axes, d: Diagnosis, values: Tensor, label: str, title: st
 
 
 def _spectrum(ax: Axes, d: Diagnosis) -> None:
-    _by_wavenumber(ax, d, d.share.clamp_min(1e-20), "share of variance", "Spectrum of the targets")
-    ax.axhline(max(float(d.noise.max()), 1e-20), color=RED, linewidth=1, label="noise floor")
+    _by_wavenumber(
+        ax, d, d.share.clamp_min(LEAST_SHARE), "share of variance", "Spectrum of the targets"
+    )
+    ax.axhline(max(float(d.noise.max()), LEAST_SHARE), color=RED, linewidth=1, label="noise floor")
     ax.set_yscale("log")
     ax.legend()
 
@@ -51,7 +56,7 @@ def _kept_set(ax: Axes, d: Diagnosis) -> None:
 
 def _error_floor(ax: Axes, d: Diagnosis) -> None:
     for lowpass, label, colour in ((True, "low-pass box", GREY), (False, "strongest first", BLUE)):
-        floor = d.error_floor(lowpass)[:-1].clamp_min(1e-10)
+        floor = d.error_floor(lowpass)[:-1].clamp_min(LEAST_SHARE**0.5)
         ax.loglog(np.arange(len(floor)) + 1, floor, color=colour, label=label)
     ax.axvline(len(d.modes), color=BLACK, linestyle=":", label="size of the kept set")
     ax.set(xlabel="number of modes", ylabel="relative error", title="Error of truncation alone")
@@ -88,7 +93,7 @@ def _edges(ax: Axes, d: Diagnosis) -> None:
     ax.legend()
 
 
-@mpl.rc_context(STYLE)
+@mpl.rc_context(PAGE)
 def report(diagnosis: Diagnosis, title: str) -> Figure:
     """The verdict and its evidence on an A4 page."""
     lines = [
@@ -107,7 +112,7 @@ def report(diagnosis: Diagnosis, title: str) -> Figure:
     return figure
 
 
-@mpl.rc_context(STYLE)
+@mpl.rc_context(PAGE)
 def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None) -> Figure:
     """The first channel of up to three samples: given targets, the best, the median and the worst
     by relative error. A 3D field is cut through the middle of its last axis."""
@@ -117,7 +122,7 @@ def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None
         order = errors.argsort().tolist()
         rows = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
     columns = 2 if targets is None else 4
-    figure, axes = panels(columns, len(rows), (2.6, 2.1), squeeze=False)
+    figure, axes = panels(columns, len(rows), 2.1, 2.6 * columns, squeeze=False)
     for row, (label, i) in zip(axes, rows.items(), strict=True):
         fields = {"input": inputs[i, 0], "prediction": predicted[i, 0]}
         if targets is not None:

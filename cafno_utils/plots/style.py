@@ -1,9 +1,13 @@
 """The look that every figure shares. The colours are Okabe and Ito's, safe for colour blindness."""
 
+from collections.abc import Iterable
 from typing import Any
 
+import seaborn as sns
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogLocator, NullFormatter
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#888888"]
 BLUE, RED, GREEN, ORANGE, PINK, SKY, BLACK, GREY = COLOURS
@@ -20,17 +24,23 @@ SCHEME_COLOURS = {
     "ridge": BLACK,
     "auto": INDIGO,
 }
-STYLE: dict[Any, Any] = {
+# One width for every figure, at which 12-point labels are still 9 pixels high on a phone.
+WIDTH = 6.4
+STYLE: dict[Any, Any] = dict(sns.axes_style("ticks")) | {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 10,
+    "axes.titlesize": 12,
     "figure.constrained_layout.use": True,
-    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],  # it comes with matplotlib, so every machine draws alike
+    "font.size": 12,
     "image.cmap": "viridis",
+    "legend.columnspacing": 1.2,
     "legend.frameon": False,
-    "lines.markersize": 4,
-    "savefig.dpi": 110,
+    "legend.handlelength": 1.5,
+    "lines.linewidth": 1.8,
+    "lines.markersize": 5,
+    "savefig.dpi": 120,
 }
 
 
@@ -39,9 +49,39 @@ def colour(arm: str) -> str:
     return SCHEME_COLOURS[arm.split()[0].rstrip(",")]
 
 
+def palette(arms: Iterable[str]) -> dict[str, Any]:
+    """A colour for each arm: its scheme's, or a spare one if an earlier arm has taken that."""
+    arms = list(dict.fromkeys(arms))
+    own = [colour(arm) for arm in arms]
+    spare = (ink for ink in (BLACK, GREEN, ORANGE, PINK, SKY, INDIGO, BLUE, RED) if ink not in own)
+    return {arm: next(spare) if own[i] in own[:i] else own[i] for i, arm in enumerate(arms)}
+
+
 def panels(
-    columns: int = 1, rows: int = 1, size: tuple[float, float] = (3.3, 2.7), **options: Any
+    columns: int = 1, rows: int = 1, height: float = 3.2, width: float = WIDTH, **options: Any
 ) -> tuple[Figure, Any]:
-    """`plt.subplots` with `size` inches for each panel, and no window or global state."""
-    figure = Figure((columns * size[0], rows * size[1]), layout="constrained")
+    """`plt.subplots` with `height` inches for each row, and no window or global state."""
+    figure = Figure((width, rows * height), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
+
+
+def legend_below(figure: Figure, columns: int = 2) -> None:
+    """One legend under the whole figure, with each label once, where it hides no data."""
+    handles: dict[str, Any] = {}
+    for ax in figure.axes:
+        handles |= {label: h for h, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+        if own := ax.get_legend():
+            own.remove()
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=columns)
+
+
+def plain_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 0.01, 0.1, 1, with steps in between if its range is short."""
+    low, high = sorted(axis.get_view_interval())
+    steps: tuple[float, ...]
+    steps = (1,) if high > 60 * low else (1, 3) if high > 12 * low else (1, 2, 5)
+    if high < 4 * low:
+        steps = (1, 1.5, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=6))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())

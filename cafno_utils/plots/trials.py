@@ -1,64 +1,68 @@
-"""Tables of trials as figures: a column for each problem, and a row for each table."""
+"""Tables of trials as figures: their final errors, and their errors through training."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
+import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
-from cafno_utils.plots.style import colour, panels
+from cafno_utils.plots.style import legend_below, palette, panels, plain_ticks
 
-
-def _cells(
-    tables: Mapping[str, pd.DataFrame], height: float, sharey: bool
-) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
-    problems = next(iter(tables.values())).problem.unique()
-    size = (min(3.3, 11.5 / len(problems)), height)
-    figure, axes = panels(len(problems), len(tables), size, squeeze=False, sharey=sharey)
-    cells = []
-    for row, (name, table) in zip(axes, tables.items(), strict=True):
-        for ax, problem in zip(row, problems, strict=True):
-            ax.set_title(f"{problem}\n{name}" if name else problem)
-            cells.append((ax, table[(table.problem == problem) & table.failure.isna()]))
-    return figure, iter(cells)
+ROUND_OFF = 1e-5  # smaller errors are those of an exact fit, and would flatten all the others
 
 
 def errors(tables: Mapping[str, pd.DataFrame], metric: str = "test_error") -> Figure:
-    """Every seed's error as a dot, and their mean as a bar. As-written arms have open dots."""
-    arms = list(next(iter(tables.values())).arm.unique())
-    figure, cells = _cells(tables, 1.1 + 0.25 * len(arms), sharey=True)
-    for ax, trials in cells:
-        for row, arm in enumerate(arms):
-            values, ink = trials[trials.arm == arm][metric], colour(arm)
-            fill = "none" if "as written" in arm else ink
-            spread = row + np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
-            ax.plot(values, spread, "o", color=ink, markerfacecolor=fill, alpha=0.8)
-            ax.plot([values.mean()] * 2, [row - 0.35, row + 0.35], color=ink)
-        ax.set(xscale="log", xlabel="relative L2 error (test)", ylim=(len(arms) - 0.5, -0.5))
-        low, high = ax.get_xlim()
-        ax.set_xlim(min(low, (low * high / 12) ** 0.5), max(high, (low * high * 12) ** 0.5))
-        ax.set_yticks(range(len(arms)), arms)
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 30 * low else (1,), numticks=5))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
-        ax.grid(axis="x", alpha=0.3)
+    """Every seed's error as a dot, in a panel for each table. Exact fits share a grey band."""
+    every = pd.concat(tables.values())
+    arms, problems = list(every.arm.unique()), list(every.problem.unique())
+    inexact = every[metric][every[metric] > ROUND_OFF]
+    band = inexact.min() / 4
+    height = 1.4 + 0.12 * len(arms) + len(problems) * (0.2 + 0.11 * len(arms))
+    figure, axes = panels(len(tables), height=height, sharex=True, sharey=True, squeeze=False)
+    for ax, (name, trials) in zip(axes[0], tables.items(), strict=True):
+        ax.set(xscale="log", title=name)
+        sns.stripplot(
+            trials.assign(shown=trials[metric].clip(lower=band)), x="shown", y="problem",
+            hue="arm", order=problems, hue_order=arms, palette=palette(arms),
+            dodge=True, jitter=False, size=6, alpha=0.75, ax=ax,
+        )  # fmt: skip
+        ax.set(xlabel="", ylabel="", xlim=(inexact.min() / 1.5, 1.5 * inexact.max()))
+        if (every[metric] <= ROUND_OFF).any():
+            ax.axvspan(band / 2, 2 * band, color="0.9", zorder=0, label="below 0.00001")
+            ax.set_xlim(left=band / 2)
+        plain_ticks(ax.xaxis)
+        ax.set_xticks([x for x in ax.get_xticks() if 2.2 * band < x <= ax.get_xlim()[1]])
+        ax.set_yticks(np.arange(len(problems) - 1) + 0.5, minor=True)
+        ax.grid(axis="y", which="minor")
+        ax.grid(axis="x", alpha=0.4)
+        ax.set_xlabel("relative test error")
+    axes[0, 0].set_yticks(range(len(problems)), [name.replace(" ", "\n") for name in problems])
+    legend_below(figure)
     return figure
 
 
-def curves(tables: Mapping[str, pd.DataFrame]) -> Figure:
-    """Validation error by epoch: the median over seeds, in a band from the least to the most."""
-    figure, cells = _cells(tables, 2.8, sharey=False)
-    for ax, trials in cells:
-        for arm, runs in trials.groupby("arm", sort=False):
-            error = np.array(runs.val_error.tolist(), dtype=float)
-            if error.shape[1] > 1:  # a closed-form fit has no curve
-                epochs, ink = np.arange(1, error.shape[1] + 1), colour(arm)
-                dashes = "--" if "as written" in arm else "-"
-                ax.plot(epochs, np.median(error, 0), dashes, color=ink, label=arm)
-                ax.fill_between(epochs, error.min(0), error.max(0), color=ink, alpha=0.15, lw=0)
-        ax.set(yscale="log", xlabel="epoch", ylabel="relative L2 error (validation)")
-        ax.locator_params(axis="x", integer=True)
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+def curves(trials: pd.DataFrame) -> Figure:
+    """Validation error by epoch: the median over seeds, in a band that holds the middle half.
+    Exact fits are left out."""
+    inks, problems = palette(trials.arm), trials.problem.unique()
+    trials = trials[trials.failure.isna() & (trials.test_error > ROUND_OFF)]
+    steps = trials.assign(epoch=trials.val_error.map(lambda errors: range(1, len(errors) + 1)))
+    steps = steps.explode(["epoch", "val_error"], ignore_index=True)
+    steps = steps.astype({"epoch": int, "val_error": float})
+    columns = min(2, len(problems))
+    rows = math.ceil(len(problems) / columns)
+    figure, axes = panels(columns, rows, 2.3 + 1.4 / rows, squeeze=False)
+    for ax, problem in zip(axes.flat, problems, strict=False):
+        sns.lineplot(
+            steps[steps.problem == problem], x="epoch", y="val_error", hue="arm", palette=inks,
+            estimator="median", errorbar=("pi", 50), ax=ax,
+        )  # fmt: skip
+        ax.set(title=problem, yscale="log", ylabel="")
+        plain_ticks(ax.yaxis)
+    for ax in axes.flat[len(problems) :]:
+        ax.remove()
+    figure.supylabel("relative validation error", size="medium")
+    legend_below(figure)
     return figure

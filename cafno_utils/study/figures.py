@@ -45,19 +45,18 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
 
 
 def page_figures(name: str, trials: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
-    if name in ("recipe", "ablation"):
-        baseline = trials.arm.iloc[0]
-        yield "ratios", plots.ratios(statistics.paired(trials[trials.arm != "ridge"]), baseline)
     if name == "recipe":
+        networks = trials[trials.arm != "ridge"]
+        yield "ratios", plots.ratios(statistics.paired(networks), "standard")
         for cost in plots.COSTS:
-            yield cost, plots.against(trials[trials.arm != "ridge"], cost)
-    if name == "original":
+            yield cost, plots.against(networks, cost)
+    elif name == "ablation":
+        yield "ratios", plots.ratios_by_arm(statistics.paired(trials), "auto")
+    elif name == "original":
         yield "errors", plots.seen_and_fresh(trials)
     elif name not in JOINED:
         yield "errors", plots.errors({"": trials})
-        arms = set(trials.arm)  # curves need a look of their own for each arm
-        if len({(plots.colour(arm), "as written" in arm) for arm in arms}) == len(arms):
-            yield "curves", plots.curves({"": trials})
+        yield "curves", plots.curves(trials)
 
 
 def page_trials(studies: list[str], root: Path = places.HOME, device: str = "cpu") -> pd.DataFrame:

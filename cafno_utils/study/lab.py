@@ -23,7 +23,7 @@ def course_in(folder: Path | None) -> Path:
         shutil.copytree(
             places.HOME / name,
             folder / name,
-            ignore=shutil.ignore_patterns("__pycache__", ".*"),
+            ignore=shutil.ignore_patterns("__pycache__", ".*", "ruff.toml"),
             copy_function=shutil.copyfile,  # not the permissions: an installation may be read-only
         )
     print(f"Wrote the course to {folder}", file=sys.stderr)

@@ -49,25 +49,26 @@ class Lesson:
         values = (smoke, laptop, laptop if paper is None else paper)
         return values[places.PROFILES.index(self.profile)]
 
-    def _picture(self, data: bytes, name: str, suffix: str = "png") -> Image:
+    def _picture(self, data: bytes, name: str, alt: str, suffix: str = "png") -> Image:
         if self.build:
             with atomic(self.build.out / "figures" / f"{self.number}_{name}.{suffix}") as scratch:
                 scratch.write_bytes(data)
-        return Image(data, format=suffix, alt=name.replace("_", " "))
+        return Image(data, format=suffix, alt=alt)
 
-    def show(self, figure: Figure, name: str) -> None:
-        """Display a figure. `cafno study` also saves it, as figures/NN_name.png."""
-        display(self._picture(_png(figure), name))
+    def show(self, figure: Figure, name: str = "figure", alt: str = "") -> None:
+        """Display a figure, with `alt` for readers who cannot see it. `cafno study` also saves it,
+        as figures/NN_name.png."""
+        display(self._picture(_png(figure), name, alt))
 
     def slider(
-        self, draw: Callable[..., tuple[Figure, str]], name: str, **choices: Sequence[Any]
+        self, draw: Callable[..., tuple[Figure, str]], name: str, alt: str, **choices: Sequence[Any]
     ) -> None:
         """The figure and the sentence that `draw` returns, at the middle of each list of choices.
         In Jupyter, a slider for each argument redraws them."""
 
         def outputs(**values: Any) -> list[Any]:
             figure, text = draw(**values)
-            return [self._picture(_png(figure), name), Markdown(text)]
+            return [self._picture(_png(figure), name, alt), Markdown(text)]
 
         middle = {label: values[len(values) // 2] for label, values in choices.items()}
         if self.build:
@@ -95,12 +96,12 @@ class Lesson:
         for slider in sliders.values():
             slider.observe(redraw, "value")
 
-    def animate(self, frames: Iterable[Figure], name: str) -> None:
+    def animate(self, frames: Iterable[Figure], name: str, alt: str) -> None:
         """Display figures in turn. `cafno study` also saves them, as figures/NN_name.gif."""
         pictures = (PIL.Image.open(BytesIO(_png(frame, dpi=80))) for frame in frames)
         first, *rest = (picture.convert("RGB") for picture in pictures)
         first.save(gif := BytesIO(), "gif", save_all=True, append_images=rest, duration=350, loop=0)
-        display(self._picture(gif.getvalue(), name, "gif"))
+        display(self._picture(gif.getvalue(), name, alt, "gif"))
 
     def say(self, text: str) -> None:
         """Prose whose numbers come from the run."""
@@ -130,38 +131,28 @@ class Lesson:
         return pd.DataFrame(rows)
 
     def study(self, name: str) -> dict[str, pd.DataFrame]:
-        """The study's trials: run at this profile's size, and as committed at the paper's."""
+        """The study's trials: run at this profile's size, and as committed at the paper's. It says
+        how large each is."""
         committed = page_trials([name])
-        return {LIVE: self._run(name)} | ({COMMITTED: committed} if len(committed) else {})
+        runs = {LIVE: self._run(name)} | ({COMMITTED: committed} if len(committed) else {})
+        self.say("\n".join(f"- **{k.capitalize()}:** {tables.caption(t)}" for k, t in runs.items()))
+        return runs
 
     def full_size(self, page: str) -> pd.DataFrame:
-        """The trials behind results/PAGE.md: run under the paper profile, and otherwise read."""
+        """The trials behind results/PAGE.md: run under the paper profile, and otherwise read. It
+        says which, and how large they are."""
         if self.profile == "paper":
-            return pd.concat(map(self._run, pages()[page]), ignore_index=True)
-        return page_trials(pages()[page])
-
-    def compare(
-        self,
-        runs: dict[str, pd.DataFrame],
-        baseline: str | None = None,
-        metric: str = "test_error",
-    ) -> None:
-        """The paired table of each, labelled."""
-        for label, trials in runs.items():
-            profile = self.profile if label == LIVE else "paper"
-            table = tables.paired(trials, baseline, metric).markdown()
-            self.say(f"**{label.capitalize()}** (`{profile}`): {table}")
-
-    def report(self, table: tables.Table) -> None:
-        """A table of `full_size` trials, labelled."""
-        label = LIVE if self.profile == "paper" else COMMITTED
-        self.say(f"**{label.capitalize()}** (`paper`): {table.markdown()}")
+            label, trials = LIVE, pd.concat(map(self._run, pages()[page]), ignore_index=True)
+        else:
+            label, trials = COMMITTED, page_trials(pages()[page])
+        self.say(f"**{label.capitalize()}:** {tables.caption(trials)}")
+        return trials
 
     def verdicts(self, runs: dict[str, pd.DataFrame], *pairs: tuple[str, str]) -> None:
         """A sentence on each (arm, baseline), from the committed trials where there are any."""
         label, trials = list(runs.items())[-1]
         lines = "\n".join(f"- {verdict(trials, arm, baseline)}" for arm, baseline in pairs)
-        self.say(f"By paired tests at 5%, corrected, on the trials labelled *{label}*:\n\n{lines}")
+        self.say(f"By paired tests on the trials labelled *{label}*:\n\n{lines}")
 
     def benchmark(self, name: str) -> dict[str, Any]:
         """What `benchmarks/NAME.py` measured, as committed."""

@@ -64,8 +64,9 @@ def execute(notebook: nbformat.NotebookNode, name: str, parameters: dict[str, An
             cell.execution_count = count = count + 1
             cell.outputs = _settled(result.outputs, count)
             cell.metadata.pop("execution", None)
-        if "solution" in cell.metadata.get("tags", []):
-            cell.metadata["jupyter"] = {"source_hidden": True}
+        # A folded heading hides all under it. A folded cell would still show its first line.
+        if "solution" in cell.metadata.get("tags", []) and cell.source.startswith("#### "):
+            cell.metadata["jp-MarkdownHeadingCollapsed"] = True
 
 
 def _settled(outputs: list[Any], count: int) -> list[Any]:

@@ -18,7 +18,7 @@ WITH_SLIDERS = [
     name for name in NAMES if "lesson.slider(" in (ROOT / f"notebooks/{name}.py").read_text("utf-8")
 ]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +79,11 @@ class Notebook:
         found = self.page.locator(".jp-OutputArea img")
         return found.evaluate_all("images => images.map(image => image.src)")
 
+    def expect_no_solution(self):
+        """Each solution ends by passing its check, so none may be seen to."""
+        expect(self.page.get_by_role("heading", name="Solution 3")).to_be_visible()
+        expect(self.page.get_by_text("Correct.", exact=True).filter(visible=True)).to_have_count(0)
+
     def expect_no_error(self):
         red = "[data-mime-type='application/vnd.jupyter.stderr']"
         expect(self.page.locator(red)).to_have_count(0, timeout=1000)
@@ -91,6 +96,7 @@ def test_a_notebook_opens_with_its_figures_and_saves_unchanged(browser, address,
     notebook = Notebook(browser, address, name)
     expect(notebook.page.locator(".jp-OutputArea img").first).to_be_visible()
     notebook.expect_no_error()
+    notebook.expect_no_solution()
     notebook.command("docmanager:save")
     notebook.stop_kernel()
     notebook.page.close()
@@ -103,6 +109,7 @@ def test_sliders_redraw_and_their_figures_outlive_the_kernel(browser, address, c
     page = notebook.page
     notebook.command("notebook:run-all-cells")
     notebook.expect_no_error()
+    notebook.expect_no_solution()
     cells = page.locator(".jp-CodeCell").filter(has=page.locator(".noUi-handle"))
     script = (ROOT / f"notebooks/{name}.py").read_text("utf-8")
     expect(cells).to_have_count(script.count("lesson.slider("))

@@ -1,12 +1,12 @@
 """Users' files: `.mat`, HDF5, `.npz`, `.npy` and `.pt`, in any layout. See docs/data.md."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.read.keys import Keys
 from cafno_utils.data.read.source import Source
+from cafno_utils.progress import note
 
 __all__ = ["Source", "load", "stream"]
 
@@ -14,7 +14,7 @@ __all__ = ["Source", "load", "stream"]
 def stream(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layout: Any) -> Source:
     """Like `load`, but the values stay in the file: `analyze` reads them a batch at a time."""
     source = Source(path, inputs, targets, **layout)
-    print(source, file=sys.stderr)
+    note(str(source))
     return source
 
 

@@ -1,7 +1,6 @@
 """Pairs that stay in their file until they are asked for."""
 
 import math
-import sys
 from collections.abc import Iterator
 from numbers import Integral
 from pathlib import Path
@@ -15,6 +14,7 @@ from cafno_utils.data.read.fields import Field, Time, name_fields
 from cafno_utils.data.read.groups import merge_copies, time_blocks
 from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
+from cafno_utils.progress import note
 
 SLAB_VALUES = 2**23  # read at one time: few reads matter where samples are not stored together
 
@@ -112,8 +112,8 @@ class Source:
         ((inputs, targets),) = self.slabs(self.count + windows * (self.count > windows))
         labels = time_blocks(self.count, windows, self.overlap)
         if left_out := int((labels < 0).sum()):
-            note = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
-            print(f"{'note':<8} {note}", file=sys.stderr)
+            why = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
+            note(f"{'note':<8} {why}")
             inputs, targets, labels = (part[labels >= 0] for part in (inputs, targets, labels))
         groups = merge_copies(inputs, labels)
         return Pairs(inputs, targets, groups if len(groups.unique()) < len(groups) else None)

@@ -22,7 +22,10 @@ def _floating(values: Any) -> Tensor:
 
 
 def relative_l2(prediction: Any, target: Any) -> Tensor:
-    """The mean over samples of ‖prediction - target‖ / ‖target‖, as a differentiable scalar."""
+    """The mean over samples of ‖prediction - target‖ / ‖target‖, as a differentiable scalar.
+
+    Both have one shape, (N, channels, *grid).
+    """
     prediction, target = _floating(prediction), _floating(target)
     if prediction.shape != target.shape or target.ndim < 2:
         raise ValueError(

@@ -47,7 +47,10 @@ class Trajectories:
 
     @torch.no_grad()
     def rollout(self, model: Model, history: int = 1, batch_size: int = 32) -> Tensor:
-        """States as `model` predicts them from the first `history`, fed its own output."""
+        """States as `model` predicts them from the first `history`, fed its own output.
+
+        The result has the shape of `states`, (N, times, channels, *grid).
+        """
         if len(self) > whole(1)("batch_size", batch_size):
             batches = torch.arange(len(self)).split(batch_size)
             return torch.cat([self[i].rollout(model, history, batch_size) for i in batches])

@@ -24,6 +24,8 @@ from cafno_utils.storage import plain
 class FNO(nn.Module):
     """A linear lift, `layers` of v ← gelu(SpectralConv(v) + W v + b), and a two-layer head.
 
+    It maps (N, in_channels, *grid) to (N, out_channels, *grid), on any grid.
+
     The last Fourier layer has no activation. `modes` is one set, or a list with a set per layer;
     the standard FNO is `ModeSet.box(...)`. `coordinates` adds x_i / n_i as input channels, and
     `padding` extends the lifted field with zeros by that fraction of each axis: both help where

@@ -54,7 +54,10 @@ class RidgeBranch(nn.Module):
 
 class Operator(nn.Module):
     """u = ridge(v) + y_shift + y_scale · network((v - x_shift) / x_scale); either part may be
-    absent. Shifts and scales are per channel, so that they hold on any grid."""
+    absent. Shifts and scales are per channel, so that they hold on any grid.
+
+    It maps (N, in_channels, *grid) to (N, out_channels, *grid), in the units of the data.
+    """
 
     x_shift: Tensor
     x_scale: Tensor
@@ -112,7 +115,10 @@ def batch_size(x: Tensor) -> int:
 @memory_advice("predict on a coarser grid, or on the CPU with model.cpu()")
 @torch.no_grad()
 def predict(model: nn.Module, inputs: Any) -> Tensor:
-    """The model's output for any number of samples: checked, in batches, without gradients."""
+    """The model's output for any number of samples: checked, in batches, without gradients.
+
+    `inputs` are (N, in_channels, *grid), and the result is (N, out_channels, *grid).
+    """
     x = as_fields(inputs, "inputs")
     device = next(iter(model.state_dict().values())).device
     return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])

@@ -38,6 +38,8 @@ def from_lines(lines: Tensor, grid: Grid) -> Tensor:
 class SpectralConv(nn.Module):
     """Mix channels mode by mode, on any grid. Modes too fine for the grid are left out.
 
+    It maps (N, in_channels, *grid) to (N, out_channels, *grid).
+
     `weight` is real, (modes, 2, in, out): the real and imaginary parts of M(k)ᵀ, in the order of
     `modes.wavenumbers`. `multiplier` reads and writes it as complex matrices (modes, out, in).
     """

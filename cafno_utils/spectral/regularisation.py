@@ -43,7 +43,10 @@ def learn_lambda(
     spectrum: Spectrum, data: Any, *, leave_one_out: bool = False, as_written: bool = False
 ) -> Tensor:
     """λ_k for `ridge(spectrum, lam)`, chosen on `data`: validation samples, or with
-    `leave_one_out` the analysed ones. λ = ∞ means that the mode is better left unfitted."""
+    `leave_one_out` the analysed ones. λ = ∞ means that the mode is better left unfitted.
+
+    The result is (modes,), in the order of `spectrum.wavenumbers`.
+    """
     error = RidgeError(spectrum, data, leave_one_out)
     return algorithm_1(error)[-1] if as_written else scale_free(error)
 

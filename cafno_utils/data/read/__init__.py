@@ -21,7 +21,7 @@ def stream(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **lay
 def load(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layout: Any) -> Pairs:
     """Read pairs of fields from a file, and print how it was read to standard error.
 
-    `inputs` and `targets` are keys. Several become channels, and "FILE" or "FILE:KEY" names
+    `inputs` and `targets` are keys. Several become channels, and `FILE` or `FILE:KEY` names
     another file. By default the first axis is samples and the others are space. Otherwise:
 
     - `axes="ntxc"`: a letter for each axis; n samples, t time, c channels, x, y, z space.

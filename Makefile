@@ -17,9 +17,8 @@ study: .venv/notebooks.installed
 student: .venv/notebooks.installed
 	$(BIN)/cafno student build/student
 
-# Without npm the book still builds, and its pages fetch MathJax when they are read.
 book: .venv/book.installed
-	-npm install --silent --no-save --prefix build mathjax@3.2.2
+	rm -rf build/book  # or a renamed page would stay
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs \
 		--doctree-dir build/doctrees . build/book
 	@echo "Open build/book/index.html"

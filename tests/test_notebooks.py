@@ -1,13 +1,11 @@
 import re
 
-import jupytext
 import nbclient
 import nbformat
 import pytest
 from jupytext.config import load_jupytext_config
 from jupytext.paired_paths import paired_paths
 
-from cafno_utils import cli
 from cafno_utils.study import notebooks, pairing
 from cafno_utils.study.runner import Where
 
@@ -69,21 +67,6 @@ def test_a_failure_names_its_notebook_and_cell_and_keeps_the_last_build(source):
     with pytest.raises(ValueError, match=r"00_tiny failed in code cell 2 .*too big"):
         notebooks.build(source, target, "paper")
     assert target.read_bytes() == built
-
-
-def test_the_student_edition_has_everything_but_the_solutions(tmp_path, capsys):
-    assert cli.main(["student", str(tmp_path)]) == 0
-    for source in notebooks.sources():
-        edition = nbformat.read(tmp_path / f"{source.stem}.ipynb", 4)
-        nbformat.validate(edition)
-        for whole, cell in zip(jupytext.read(source).cells, edition.cells, strict=True):
-            solution = "solution" in whole.metadata.get("tags", [])
-            assert cell.source == ("# Your answer" if solution else whole.source)
-            assert not cell.get("outputs") and "jupyter" not in cell.metadata
-    answered = next(tmp_path.iterdir())
-    answered.write_text("my answers")
-    assert cli.main(["student", str(tmp_path)]) == 1 and answered.read_text() == "my answers"
-    assert "--force" in capsys.readouterr().err
 
 
 def test_a_slider_updates_its_figure_and_its_sentence_outside_any_widget():

@@ -86,10 +86,10 @@ def reproduce(
 
 
 def student(
-    out: Annotated[Path, Argument(metavar="FOLDER", help="Where the notebooks go.")],
-    force: Annotated[bool, Option("--force", help="Replace notebooks that are there.")] = False,
+    out: Annotated[Path, Argument(metavar="FOLDER", help="Where the edition goes.")],
+    force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
 ) -> None:
-    """Write the notebooks without their solutions."""
-    from cafno_utils.study.notebooks import student_edition
+    """Write the notebooks without their solutions, and the pages that they link to."""
+    from cafno_utils.study.student import student_edition
 
     student_edition(out, force)

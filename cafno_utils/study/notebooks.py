@@ -123,20 +123,3 @@ def run_notebooks(profile: str, only: Sequence[str], where: Where, out: Path | N
         with _environment(settings):
             build(source, target, profile)
         print(f"Wrote {target} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
-
-
-def student_edition(out: Path, force: bool) -> None:
-    """Unexecuted notebooks from the same sources, with an empty cell for each solution."""
-    targets = {source: out / f"{source.stem}.ipynb" for source in sources()}
-    if places.is_course(out.resolve().parent) and out.resolve().name == "notebooks":
-        raise ValueError(f"{out} holds the course itself: name another folder")
-    if not force and (there := [path for path in targets.values() if path.exists()]):
-        raise ValueError(f"{there[0]} exists and may hold answers: give --force to replace it")
-    for source, target in targets.items():
-        notebook = pairing.latest(source)
-        notebook.metadata.pop("cafno", None)
-        for cell in notebook.cells:
-            if "solution" in cell.metadata.get("tags", []):
-                cell.source, cell.metadata = "# Your answer", {}
-        write_text(target, nbformat.writes(notebook) + "\n")
-    print(f"Wrote {len(targets)} notebooks to {out}")

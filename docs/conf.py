@@ -44,6 +44,7 @@ nb_render_markdown_format = "myst"
 highlight_language = "text"  # a block that names no language is a command's output
 default_role = "literal"  # docstrings mark code as Markdown does
 autodoc_default_options = {"members": True, "undoc-members": True, "member-order": "bysource"}
+autodoc_default_options["exclude-members"] = "extra_repr"
 autodoc_inherit_docstrings = False  # torch's own are about torch
 autodoc_preserve_defaults = True
 add_module_names = False

@@ -1,15 +1,17 @@
 # %% [markdown]
-# # 03 · Regression, one mode at a time
+# # 03 · Which modes are worth keeping?
 #
-# **Question.** Before any network is trained, what can the data say about which modes are worth
-# keeping?
+# [Notebook 02](02_datasets.ipynb) showed that no one box of modes suits every equation. So we
+# would like the data to tell us which modes to keep, before we train any network. The write-up
+# does this by fitting a very simple model to each mode. This notebook builds that fit, and the
+# score that comes out of it.
 #
-# **Prerequisites.** Notebook 01; least squares and the singular value decomposition (SVD).
-# **Run time.** Under a minute on two cores.
+# **You need** [notebook 00](00_fourier_primer.ipynb) to [notebook 02](02_datasets.ipynb), least
+# squares, and the singular value decomposition (SVD). **It runs** in under a minute on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -18,235 +20,553 @@ profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
 import pandas as pd
+import seaborn as sns
 import torch
+from torch import pi
 from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
-from cafno_utils.spectral.noise import noise_floor
-from cafno_utils.spectral.regularisation import gain
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
 lesson = Lesson("03", profile)
 _ = torch.manual_seed(0)
 
 # %% [markdown]
-# ## A small regression for each mode
+# ## One mode is a straight line
 #
-# If the operator were linear and the same everywhere, each mode would obey
-# $\hat u(k) = C_k \hat v(k)$ for a matrix $C_k$ with $d_\text{out}$ rows and $d_\text{in}$ columns.
-# Write $A^H$ for the conjugate transpose, and $\|A\|_F^2$ for the sum of $|A_{ij}|^2$.
-# Stack the $N$ samples' coefficients as rows, $\hat v(k)^H$ in $X_k$ and $\hat u(k)^H$ in $Y_k$,
-# and fit $C_k$ by ridge regression (the write-up's Eq. 1):
+# Suppose that someone hands you 400 pairs from the heat equation, without saying what they are.
+# The starting temperature was measured by two *sensors* at every point, each with its own random
+# error. So the input has two channels, which are nearly equal.
 #
-# $$\min_{C_k} \|X_k C_k^H - Y_k\|_F^2 + \lambda \|C_k\|_F^2
-# \quad\Longrightarrow\quad C_k^H = (X_k^H X_k + \lambda I)^{-1} X_k^H Y_k .$$
-#
-# With the SVD $X_k = U \Sigma V^H$ this is
-# $V \operatorname{diag}\big(\sigma_i / (\sigma_i^2 + \lambda)\big) U^H Y_k$: a direction with a
-# small $\sigma_i$ would magnify noise by $1/\sigma_i$, and $\lambda$ damps it. The write-up ranks
-# modes by how much there is to predict, over how unstable the fit is:
-#
-# $$E(k) = \|Y_k\|_F^2, \qquad \kappa(k) = \frac{\sigma_{\max}}{\sigma_{\min}}, \qquad
-# \text{score}(k) = \frac{E(k)}{\kappa(k)} .$$
-#
-# One detail is ours: $k$ also stands for $-k$, so its energy counts twice. Here is $k = 3$ of a
-# heat problem whose initial state is seen by two noisy sensors.
-
-# %% tags=["nbval-check-output"]
-sensors = ca.generate("heat", 400, grid=(64,), sensors=2, input_noise=0.1)
-k, lam = 3, 0.1
-
-X = torch.fft.rfft(sensors.inputs.double(), norm="forward")[..., k].conj()  # 400 x 2
-Y = torch.fft.rfft(sensors.targets.double(), norm="forward")[..., k].conj()  # 400 x 1
-U, sigma, Vh = torch.linalg.svd(X, full_matrices=False)
-C = (Vh.mH @ ((sigma / (sigma**2 + lam))[:, None] * (U.mH @ Y))).mH
-energy, kappa = 2 * Y.abs().square().sum(), sigma[0] / sigma[-1]
-
-written = ca.analyze(sensors, standardize=False)  # every mode at once
-assert_close((written.kappa[k], written.score[k]), (kappa, energy / kappa))
-assert_close(ca.ridge(written, lam)[k], C)
-print(f"κ = {kappa:.0f}; the two weights add up to {C.sum().real:.2f}")
-print(f"the heat equation's multiplier is {torch.e ** (-5e-4 * (2 * torch.pi * k) ** 2):.2f}")
-
-# %% [markdown]
-# ## When does κ vary?
-#
-# $\kappa$ compares the *channels* of one mode with one another. It is blind to how large the mode
-# is, so a decaying spectrum does not raise it. Three datasets show the range.
+# Pick one wavenumber, say $k = 8$. For each sample, plot the target's coefficient against the
+# input's.
 
 # %%
-spectra = {
-    "heat: one channel": ca.analyze(ca.generate("heat", 400, (64,))),
-    "wave: two independent channels": ca.analyze(ca.generate("wave", 400, (64,))),
-    "heat: two noisy sensors": ca.analyze(sensors),
-}
-figure, axes = plots.panels(3)
-for label, s in spectra.items():
-    for ax, values in zip(axes, (s.energy, s.kappa, s.score), strict=True):
-        ax.semilogy(s.wavenumbers[1:25], values[1:25], ".-", label=label)
-for ax, name in zip(axes, ("energy $E$", r"condition number $\kappa$", "score"), strict=True):
-    ax.set(xlabel="wavenumber $k$", ylabel=name)
-figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-lesson.show(figure, "energy_kappa_score")
+sensors = ca.generate("heat", n=400, grid=64, sensors=2, input_noise=0.1)
+v_hat = torch.fft.rfft(sensors.inputs.double(), norm="forward")
+u_hat = torch.fft.rfft(sensors.targets.double(), norm="forward")
 
-assert (spectra["heat: one channel"].kappa == 1).all()
-assert (
-    spectra["heat: two noisy sensors"].kappa[1] > 3 * spectra["heat: two noisy sensors"].kappa[24]
+figure, ax = plots.panels(height=3)
+for k in (2, 8):
+    sns.scatterplot(
+        x=v_hat[:, 0, k].real,
+        y=u_hat[:, 0, k].real,
+        s=14,
+        label=f"k = {k}",
+        ax=ax,
+    )
+ax.set(
+    xlabel="input coefficient (real part, first sensor)",
+    ylabel="target coefficient",
+)
+lesson.show(
+    figure,
+    "one_mode",
+    alt=(
+        "Two clouds of points, each along a straight line through the origin."
+        " The line for wavenumber 2 is steep, and that for wavenumber 8 is"
+        " shallow."
+    ),
 )
 
 # %% [markdown]
-# The two heat datasets have the same targets, so their energies coincide.
-# With one input channel $X_k$ has one singular value, $\kappa = 1$, and **the score is the
-# energy**. Independent channels keep $\kappa$ near 1. With two sensors it does vary, but it is
-# largest at *low* $k$: there the signal is strong, so the sensors agree and the columns of $X_k$
-# are nearly parallel. The score marks down the very modes that are measured best.
+# **Figure 3.1.** The target's coefficient against the input's, at $k = 8$ and also at $k = 2$.
+# Each dot is one sample.
 #
-# ## Units and rank
+# Each mode lies along a straight line, and the slope is that mode's multiplier. We can read it
+# off the data by fitting the line. There is one small fit for each mode, and they do not involve
+# one another.
+
+# %% [markdown]
+# ## The fit, with matrices
 #
-# As written, $\kappa$ also depends on the units of each channel, and it is round-off when one
-# channel repeats another. So by default `analyze` first centres each mode across samples, which
-# removes the mean field, and divides each channel by its overall size. It then counts the singular
-# values above round-off as the *rank* $r$, and reports $\kappa = \sigma_1 / \sigma_r$.
+# With several channels, the slope becomes a matrix $C_k$, with a row for each output channel and
+# a column for each input channel. We want $\hat u(k) \approx C_k\, \hat v(k)$ for every sample.
+#
+# Least squares usually puts one sample in each *row*. To turn our columns into rows we take the
+# conjugate transpose, written $H$, and the equation becomes
+# $\hat u(k)^H \approx \hat v(k)^H C_k^H$. Stack the $N$ samples' rows $\hat v(k)^H$ into a matrix
+# $X_k$, and their rows $\hat u(k)^H$ into $Y_k$. With $B = C_k^H$, we have the familiar problem
+#
+# $$X_k B \approx Y_k .$$
+#
+# Write $\|A\|^2$ for the sum of the squared sizes of a matrix's entries. The write-up's Eq. 1
+# chooses the $B$ that minimises
+#
+# $$\|X_k B - Y_k\|^2 + \lambda \|B\|^2 .$$
+#
+# The first term asks for a good fit. The second discourages large weights, by an amount
+# $\lambda \ge 0$ that we choose. This is called *ridge regression*, and $\lambda = 0$ is plain
+# least squares. Setting the gradient to zero gives
+#
+# $$B = (X_k^H X_k + \lambda I)^{-1} X_k^H Y_k .$$
+
+# %% tags=["nbval-check-output"]
+k, lam = 8, 0.01
+X = v_hat[:, :, k].conj()  # 400 samples, 2 input channels
+Y = u_hat[:, :, k].conj()  # 400 samples, 1 output channel
+
+B = torch.linalg.solve(X.mH @ X + lam * torch.eye(2), X.mH @ Y)
+
+print(f"the two sensors' weights add up to {B.sum().real:.2f}")
+exact = torch.e ** (-0.01 * (2 * pi * k) ** 2 * 0.05)  # ν = 0.01, T = 0.05
+print(f"the heat equation's multiplier is {exact:.2f}")
+
+# %% [markdown]
+# The fit has recovered the physics, and shared the weight between the two sensors.
+
+# %% [markdown]
+# ## Two things make a mode worth keeping
+#
+# We can afford only some of the modes, so we need a way to rank them.
+#
+# First, there must be something to predict. If the targets have almost nothing at wavenumber $k$,
+# then even a perfect fit there hardly changes the answer. We measure this by the mode's energy,
+# as in [notebook 02](02_datasets.ipynb):
+#
+# $$E(k) = \|Y_k\|^2 .$$
+#
+# We double this for every mode that stands for both $k$ and $-k$.
+#
+# Second, the fit must be trustworthy. Suppose that two sensors report nearly the same value.
+# Weights of $(1, 0)$ and of $(101, -100)$ then fit the data almost equally well, and a little
+# noise decides between them. To see this, we repeat a small fit 300 times, each time with new
+# noise on the targets. The true weights are $(0.5, 0.5)$.
+
 
 # %%
-wave = ca.generate("wave", 400, (64,))
-u0, v0 = wave.inputs.split(1, dim=1)
-variants = {"as generated": [u0, v0], "v₀ × 1000": [u0, 1000 * v0], "u₀ twice": [u0, u0 / 3, v0]}
-rows = {}
-for name, channels in variants.items():
-    data = ca.Pairs(torch.cat(channels, 1), wave.targets)
-    raw, scaled = ca.analyze(data, standardize=False), ca.analyze(data)
-    rows[name] = [raw.kappa[k].item(), scaled.kappa[k].item(), scaled.rank[k].item()]
-table = pd.DataFrame(rows, index=["κ as written", "κ recommended", "rank"]).T
-lesson.table(table)
-assert table["κ recommended"].max() < 2 and table["κ as written"].max() > 1e6
+def draw(difference):
+    generator = torch.Generator().manual_seed(0)
+    common, apart = torch.randn(2, 40, 1, generator=generator)
+    X = torch.cat(
+        [common + difference * apart, common - difference * apart], dim=1
+    )
+    noise = 0.3 * torch.randn(40, 300, generator=generator)
+    weights = torch.linalg.pinv(X) @ (X.mean(1, keepdim=True) + noise)
+
+    figure, (left, right) = plots.panels(2, height=3.4)
+    left.plot(*X.T, ".", color="0.4")
+    left.set(
+        xlabel="sensor 1",
+        ylabel="sensor 2",
+        title="the inputs",
+        xlim=(-4, 4),
+        ylim=(-4, 4),
+    )
+    right.plot(*weights, ".", alpha=0.4)
+    right.plot(0.5, 0.5, "k*", markersize=10)
+    right.set(
+        xlabel="weight 1",
+        ylabel="weight 2",
+        title="300 fits",
+        xlim=(-1, 2),
+        ylim=(-1, 2),
+    )
+    kappa = torch.linalg.cond(X)
+    return (
+        figure,
+        (
+            f"The condition number is {kappa:.1f}, and a fitted weight is"
+            f" typically off by {weights[0].std():.2f}."
+        ),
+    )
+
+
+lesson.slider(
+    draw,
+    "stretch",
+    alt=(
+        "Left, two sensors' readings lie close to a diagonal line. Right, the"
+        " fitted weights spread far along the opposite diagonal."
+    ),
+    difference=[1, 0.5, 0.2, 0.1, 0.05, 0.03, 0.02],
+)
+
+# %% [markdown]
+# **Figure 3.2.** Readings of two similar sensors (left), and the weights fitted to them (right).
+# The star is the truth.
+#
+# The inputs hardly vary across the diagonal, so the data says little about that direction, and
+# the fitted weights spread along it. In Jupyter, move the slider to make the sensors more alike,
+# and watch the cloud stretch.
+#
+# The singular values of $X_k$ measure how far the inputs extend in each direction. The ratio of
+# the largest to the smallest measures the stretch. It is called the *condition number*:
+#
+# $$\kappa(k) = \frac{\sigma_{\max}}{\sigma_{\min}} .$$
+#
+# The best possible value is 1. A mode with a large $\kappa$ is *ill-conditioned*. The write-up
+# combines the two ideas into one score, which gives the method its name, *condition-aware*:
+#
+# $$\text{score}(k) = \frac{E(k)}{\kappa(k)} .$$
+#
+# `ca.analyze` computes all this for every mode at once. With `standardize=False`, it follows the
+# write-up exactly.
+
+# %%
+sigma = torch.linalg.svdvals(X)
+energy = 2 * Y.abs().square().sum()
+kappa = sigma[0] / sigma[-1]
+
+spectrum = ca.analyze(sensors, standardize=False)
+assert_close(spectrum.energy[k], energy)
+assert_close(spectrum.kappa[k], kappa)
+assert_close(spectrum.score[k], energy / kappa)
+assert_close(ca.ridge(spectrum, lam)[k], B.mH)  # the matrix C_k
+
+# %% [markdown]
+# ## When is κ large?
+#
+# The condition number compares the *channels* of one mode with one another. It does not compare
+# one wavenumber with another. Let us see what it does on three datasets. In the third, we make
+# two independent channels whose coefficients fall at different rates, like $1/k$ and $1/k^2$.
+
+# %%
+one_channel = ca.generate("heat", n=400, grid=64)
+rough = ca.generate("heat", n=400, grid=64, alpha=2, seed=1)
+smooth = ca.generate("heat", n=400, grid=64, alpha=4, seed=2)
+unequal = ca.Pairs(
+    torch.cat([rough.inputs, smooth.inputs], dim=1),
+    rough.targets + smooth.targets,
+)
+datasets = {
+    "one channel": one_channel,
+    "two sensors": sensors,
+    "a rough and a smooth channel": unequal,
+}
+kappas = {
+    name: ca.analyze(pairs, standardize=False).kappa
+    for name, pairs in datasets.items()
+}
+assert (kappas["one channel"] == 1).all()
+
+# %%
+figure, ax = plots.panels(height=3.6)
+for name, kappa in kappas.items():
+    ax.plot(range(1, 31), kappa[1:31], ".-", label=name)
+ax.set(xlabel="wavenumber $k$", ylabel=r"condition number $\kappa$")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "kappa",
+    alt=(
+        "The condition number is 1 for one channel, falls with wavenumber for"
+        " two sensors, and rises in a straight line for a rough and a smooth"
+        " channel."
+    ),
+)
+
+# %% [markdown]
+# **Figure 3.3.** The condition number of each mode, for three kinds of input.
+#
+# With **one channel**, $X_k$ has only one singular value. So $\kappa = 1$, and the score is
+# simply the energy. That covers heat, Poisson and Burgers.
+#
+# With **a rough and a smooth channel**, the smooth one fades faster, and $\kappa$ grows in step
+# with $k$. This is the case that the write-up has in mind when it says that spectral decay makes
+# high modes ill-conditioned. A decay that all the channels share would leave $\kappa$ alone.
+#
+# With **two sensors**, $\kappa$ is largest at *low* $k$. The signal is strong there, so the
+# sensors agree most closely. Here the score marks down the very modes that are measured best.
 
 # %% [markdown]
 # ## Does dividing by κ help?
 #
-# To find out we need modes whose $\kappa$ varies apart from their energy. In the data below, each
-# of 32 modes has a strong and a weak input direction, with a random ratio from 1 to 100, and the
-# target reads one of the two. Each rule keeps 8 modes, and we measure the share of fresh targets'
-# energy that the ridge fit on those modes fails to predict. The third rule, `gain`, ranks a mode by
-# the energy that the fit predicts for a sample left out of it.
+# Look at Figure 3.2 again. The weights are uncertain only in the direction in which the inputs
+# hardly vary. New inputs will hardly vary in that direction either, so the *predictions* can be
+# good even when the weights are not.
+#
+# To find out when $\kappa$ matters, we build data in which each of 32 modes has a strong input
+# direction and a weak one. The weak one is between 1 and 100 times smaller, at random. The target
+# depends on just one of the two. We keep the best 8 modes by energy or by score, fit them, and
+# measure the error on new samples.
 
 
 # %%
-def two_directions(n, ratios, reads, noise):
-    latent = torch.randn(n, 2, 33, dtype=torch.cdouble) * (torch.arange(33) > 0)
-    strong, weak = latent[:, 0], latent[:, 1] / ratios
-    v_hat = torch.stack([strong + weak, strong - weak], 1) + noise * torch.randn_like(latent)
-    u_hat = latent[:, [reads]] / (1 + torch.arange(33) / 8)
-    return ca.Pairs(*(torch.fft.irfft(z, 65, norm="forward") for z in (v_hat, u_hat)))
+def two_directions(ratios, target_uses, noise):
+    shape = (200, 33)  # samples, modes
+    strong = torch.randn(shape, dtype=torch.cdouble)
+    weak = torch.randn(shape, dtype=torch.cdouble)
+    v_hat = torch.stack(
+        [strong + weak / ratios, strong - weak / ratios], dim=1
+    )
+    v_hat = v_hat + noise * torch.randn_like(v_hat)
+    u_hat = {"strong": strong, "weak": weak}[target_uses] / (
+        1 + torch.arange(33) / 8
+    )
+    v_hat[..., 0] = u_hat[..., 0] = 0  # no mean
+    return ca.Pairs(torch.fft.irfft(v_hat, 65), torch.fft.irfft(u_hat, 65))
 
 
-def risks(reads, noise):
+def score_over_energy(target_uses, noise):
     ratios = 100 ** torch.rand(33)
-    train, test = (two_directions(200, ratios, reads, noise) for _ in range(2))
-    s = ca.analyze(train, standardize=False)
-    X, Y = s.matrices(test.inputs, test.targets)
-    saved = (Y.abs().square() - (X @ ca.ridge(s).mH - Y).abs().square()).sum((1, 2))
-    rankings = {"energy": s.energy, "score": s.score, "gain": gain(s, train)}
-    total = Y.abs().square().sum()
-    return {rule: float(1 - saved[r.topk(8).indices].sum() / total) for rule, r in rankings.items()}
+    train = two_directions(ratios, target_uses, noise)
+    test = two_directions(ratios, target_uses, noise)
+    spectrum = ca.analyze(train, standardize=False)
+    X, Y = spectrum.matrices(test.inputs, test.targets)  # for every mode
+    fitted = X @ ca.ridge(spectrum).mH
+    errors = {}
+    for ranking in ("energy", "score"):
+        kept = getattr(spectrum, ranking).topk(8).indices
+        prediction = torch.zeros_like(Y)
+        prediction[kept] = fitted[kept]
+        errors[ranking] = (prediction - Y).norm()
+    return float(errors["score"] / errors["energy"])
 
 
+# %%
 cases = {
-    "clean inputs": (1, 0.0),
-    "noisy inputs, target on the weak direction": (1, 0.2),
-    "noisy inputs, target on the strong direction": (0, 0.2),
+    "clean inputs": ("weak", 0),
+    "noisy inputs, target\nuses strong direction": ("strong", 0.2),
+    "noisy inputs, target\nuses weak direction": ("weak", 0.2),
 }
-means = {name: pd.DataFrame(risks(*case) for _ in range(20)).mean() for name, case in cases.items()}
-risk = pd.DataFrame(means).T
-lesson.table(risk)
-assert (risk.score < risk.energy).tolist() == [False, True, False]
-assert (risk.gain <= risk.min(axis=1) + 0.01).all()
+found = pd.DataFrame(
+    {
+        case: [score_over_energy(*options) for _ in range(40)]
+        for case, options in cases.items()
+    }
+)
+
+figure, ax = plots.panels()
+sns.boxplot(found, orient="h", color="C5", width=0.5, ax=ax)
+ax.axvline(1, color="black", linewidth=1)
+ax.set(xlabel="error by score ÷ error by energy")
+lesson.show(
+    figure,
+    "rankings",
+    alt=(
+        "Three box plots of an error ratio. It lies above 1 for the first two"
+        " cases and mostly a little below 1 for the third."
+    ),
+)
 
 # %% [markdown]
-# Each figure is a mean over 20 datasets. Dividing by $\kappa$ pays in one case of three: when the
-# target needs the weak direction and noise has drowned it. With clean inputs, a large $\kappa$
-# makes the *coefficients* uncertain but not the *predictions*, because fresh inputs are as small in
-# the weak direction as the training inputs were. `gain` measures what matters directly and is at
-# least as good in each case. Its limit is that it sees only what a *linear* map predicts.
+# **Figure 3.4.** The ratio of the two rankings' errors, on 40 datasets for each case. A box holds
+# the middle half of them. To the left of the line, the score is the better ranking.
 #
-# ## Signal or noise?
+# Dividing by $\kappa$ helps a little in the last case, where the target needs the weak direction
+# and noise has drowned it. An ill-conditioned mode then really cannot be predicted. In the other
+# two cases it can be, and the score passes over useful modes.
+
+# %% [markdown]
+# ## Two repairs
 #
-# Energy has a blind spot of its own: noise has energy too. The recommended rule, `auto`, keeps a
-# mode only if it is more coherent with the input than chance allows, or stands clearly above the
-# floor of white noise. It ranks those modes by energy less noise, and stops when little signal is
-# left. In Jupyter, the figure has a slider for the noise.
+# The course keeps two versions of each idea apart. **As written** means exactly what the write-up
+# says. **Recommended** is the version that the package uses by default. Here are our first two
+# changes.
+#
+# **Units.** As written, $\kappa$ depends on the units of the channels. Measure one channel in
+# millimetres instead of metres, and $\kappa$ changes a thousandfold. So by default, `ca.analyze`
+# subtracts the average sample, which needs no learning, and then divides each channel by its
+# overall size. It also ignores singular values that are only rounding error, as happens when one
+# channel is a copy of another. The number of singular values that remain is the mode's *rank*.
+
+# %%
+wave = ca.generate("wave", n=400, grid=64)
+first, second = wave.inputs.split(1, dim=1)
+variants = {
+    "the wave data": [first, second],
+    "second channel × 1000": [first, 1000 * second],
+    "a copy of the first added": [first, second, first / 3],
+}
+rows = {}
+for name, channels in variants.items():
+    pairs = ca.Pairs(torch.cat(channels, dim=1), wave.targets)
+    written = ca.analyze(pairs, standardize=False)
+    rows[name] = {
+        "κ as written": written.kappa[8].item(),
+        "κ recommended": ca.analyze(pairs).kappa[8].item(),
+    }
+lesson.table(pd.DataFrame(rows).T)
+
+# %% [markdown]
+# All three rows hold the same information, and the recommended $\kappa$ at $k = 8$ stays near 1
+# for all of them.
+#
+# **Noise.** Measured targets contain noise, and noise has energy too. Independent noise at each
+# grid point is called *white*, and it spreads its energy evenly over all the modes. In a spectrum
+# it shows as a flat *noise floor*.
+#
+# `ca.select` turns a spectrum into a set of modes, by one of several rules. The rule `"score"` is
+# the write-up's: it takes modes in order of score until they hold 95% of the energy. The
+# recommended rule, `"auto"`, first tests each mode for signal. A mode passes if it stands clearly
+# above the floor, or if its straight-line fit is better than chance. The rule then takes the
+# modes that pass, strongest first, until almost no signal is left out.
 
 
 # %%
-def noisy_sets(noise):
-    s = ca.analyze(ca.generate("heat", 400, (128,), output_noise=noise))
-    return s, {"condition_aware (score)": ca.select(s, "score"), "static (auto)": ca.select(s)}
-
-
 def draw(noise):
-    s, sets = noisy_sets(noise)
-    floor = 2 * s.samples * noise_floor(s).item() / s.energy.sum()
-    figure, ax = plots.panels(size=(6.5, 3))
-    plots.draw_modes(ax, s, sets)
-    ax.axhline(floor, color="0.5", linestyle=":", label="noise floor")
-    ax.set(ylim=(1e-6, 1), title=f"output noise {noise}")
-    ax.legend()
-    by_score, by_auto = map(len, sets.values())
-    return figure, (
-        f"Under {noise:.0%} output noise, reaching 95% of the energy takes {by_score} modes, and "
-        f"`auto` keeps {by_auto}. Like any test, it lets a chance mode through now and then."
+    pairs = ca.generate("heat", n=400, grid=128, output_noise=noise)
+    spectrum = ca.analyze(pairs)
+    by_score = ca.select(ca.analyze(pairs, standardize=False), rule="score")
+    by_auto = ca.select(spectrum, rule="auto")
+
+    figure, ax = plots.panels(height=3.6)
+    sets = {
+        'condition_aware (rule "score")': by_score,
+        'static (rule "auto")': by_auto,
+    }
+    plots.draw_modes(ax, spectrum, sets)
+    plots.legend_below(figure)
+    return (
+        figure,
+        (
+            f"With noise {noise:.0%} as large as the targets, the rule"
+            f' `"score"` keeps {len(by_score)} modes and the rule `"auto"`'
+            f" keeps {len(by_auto)}."
+        ),
     )
 
 
-lesson.slider(draw, "signal_or_noise", noise=[0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])
-
-by_score, by_auto = noisy_sets(0.4)[1].values()
-assert len(by_auto) < 20 < len(by_score)
+lesson.slider(
+    draw,
+    "signal_or_noise",
+    alt=(
+        "A spectrum falls to a flat noise floor near wavenumber 10. One row of"
+        " ticks keeps modes far along the floor, and the other stops soon"
+        " after the floor begins."
+    ),
+    noise=[0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2],
+)
 
 # %% [markdown]
-# ## What we learned
+# **Figure 3.5.** The spectrum of noisy heat targets. Each row of ticks marks the modes that one
+# rule keeps. The legend also gives the name of the training scheme that uses that rule.
 #
-# - Each mode is a small regression. One SVD gives its fit for every $\lambda$, its rank and its
-#   $\kappa$.
-# - With one input channel the score is the energy. With several, $\kappa$ needs scaled channels and
-#   a rank, and dividing by it helps only when noise hides a direction that the target needs.
-# - A rule that counts energy also counts noise. `auto` tests for signal first.
+# When the noise is large, the rule `"score"` can reach 95% of the energy only by keeping modes
+# from the flat floor, where there is nothing to learn. The rule `"auto"` stops about where the
+# signal does. Like any statistical test, it lets a chance mode through now and then.
+
+# %% [markdown]
+# ## Summary
 #
-# Notebook 04 trains networks on the modes that these rules choose.
-#
+# - Each mode of a dataset is a small linear regression, from the input's coefficients to the
+#   target's.
+# - A mode's energy says how much there is to predict. Its condition number says how uncertain the
+#   fitted weights are. The write-up's score divides the first by the second.
+# - With one input channel, the score is just the energy. With several, dividing by $\kappa$ helps
+#   when noise hides a direction that the target needs.
+# - The recommended analysis ignores units, and the recommended rule ignores noise.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Show that the energies add up to $\sum_s \operatorname{mean}_x |u^{(s)}(x)|^2$.
-# Which modes must count once?
-
-# %% tags=["solution"]
-# Parseval sums over all k. Only k = 0 and, on an even grid, k = n/2 are their own negatives.
-assert_close(written.energy.sum(), sensors.targets.double().square().mean(-1).sum())
-assert written.multiplicity.tolist() == [1] + [2] * 31 + [1]
-
-# %% [markdown]
-# **2. Predict, then run.** Make the sensors ten times less noisy. What happens to $\kappa$ at
-# $k = 3$?
-
-# %% tags=["solution"]
-# σ_max is the signal and σ_min the noise, so better sensors make κ ten times *worse*.
-better = ca.generate("heat", 400, grid=(64,), sensors=2, input_noise=0.01)
-assert 9 < ca.analyze(better, standardize=False).kappa[k] / kappa < 11
-
-# %% [markdown]
-# **3. Code.** Recover the wave equation from data: compare `ca.ridge` with the exact multipliers of
-# $u_0$ and $v_0$, which are $\cos \omega T$ and $\sin(\omega T) / \omega$ for $\omega = 2\pi k$ and
-# $T = 0.2$.
-
-# %% tags=["solution"]
-omega = 2 * torch.pi * torch.arange(1, 32, dtype=torch.float64)
-exact = torch.stack([torch.cos(0.2 * omega), torch.sin(0.2 * omega) / omega], 1)
-assert_close(ca.ridge(ca.analyze(wave))[1:32, 0].real, exact, atol=1e-5, rtol=0)
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: ridge regression from the SVD
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Adaptive Spectral Truncation".
+# If $X = U \Sigma V^H$, the ridge solution can be written as
+# $B = V\, \mathrm{diag}(f_i)\, U^H Y$. Substitute the SVD into the formula for $B$, and find
+# $f_i$ in terms of the singular value $\sigma_i$ and $\lambda$.
+
+
+# %% tags=["exercise"]
+def factor(sigma, lam):
+    return TODO
+
+
+def gives_ridge(answer):
+    U, sigma, Vh = torch.linalg.svd(X, full_matrices=False)
+    return torch.allclose(Vh.mH * answer(sigma, lam) @ U.mH @ Y, B)
+
+
+check_1 = checker(
+    gives_ridge, hint="Start from XᴴX = V Σ² Vᴴ, and write λI as V λI Vᴴ."
+)
+check_1(factor)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# We have $X^H X + \lambda I = V (\Sigma^2 + \lambda I) V^H$ and $X^H Y = V \Sigma U^H Y$. So
+# $f_i = \sigma_i / (\sigma_i^2 + \lambda)$. Plain least squares has $f_i = 1/\sigma_i$, which
+# magnifies noise in a weak direction. Ridge leaves the strong directions almost alone, and damps
+# the weak ones.
+
+
+# %% tags=["solution"]
+def factor(sigma, lam):
+    return sigma / (sigma**2 + lam)
+
+
+for s in (1, 0.01):
+    print(
+        f"σ = {s}: f is {factor(s, 0):.3g} at λ = 0, and {factor(s, 0.01):.3g}"
+        " at λ = 0.01"
+    )
+check_1(factor)
+
+# %% [markdown]
+# ### Exercise 2: better sensors
+#
+# We replace the sensors with ones that have a tenth of the noise. By roughly what factor is
+# $\kappa$ at $k = 8$ multiplied: 0.1, 1 or 10?
+
+# %% tags=["exercise"]
+multiplied_by = TODO
+
+better = ca.generate("heat", n=400, grid=64, sensors=2, input_noise=0.01)
+change = ca.analyze(better, standardize=False).kappa[8] / spectrum.kappa[8]
+check_2 = checker(
+    lambda answer: 0.5 < answer / change < 2,
+    hint="What makes the two sensors differ at all?",
+)
+check_2(multiplied_by)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# The largest singular value comes from the shared signal, which has not changed. The smallest
+# comes from the difference between the sensors, which is only their noise. So better sensors make
+# $\kappa$ ten times *larger*, and the mode's score ten times lower.
+
+# %% tags=["solution"]
+print(f"κ is multiplied by {change:.1f}")
+check_2(10)
+
+# %% [markdown]
+# ### Exercise 3: discover the wave equation
+#
+# Use `ca.analyze` and `ca.ridge` to fit every mode of the dataset `wave`. Return the fitted
+# multiplier of the first input channel, the displacement, for all 33 modes. `ca.ridge(spectrum)`
+# has the shape (mode, output channel, input channel).
+
+
+# %% tags=["exercise"]
+def displacement_multiplier(pairs):
+    return TODO
+
+
+exact = torch.cos(2 * pi * torch.arange(33) * 0.2)  # cos ωT
+check_3 = checker(
+    lambda answer: (answer(wave) - exact)[1:32].abs().max() < 1e-4,
+    hint="Take output channel 0 and input channel 0 of every mode.",
+)
+check_3(displacement_multiplier)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# The fit recovers $\cos \omega T$ from [notebook 02](02_datasets.ipynb) up to rounding error. For
+# a linear equation on a ring, these small regressions are the whole solution, and no network is
+# needed. Keep that in mind when we train networks on such equations.
+
+
+# %% tags=["solution"]
+def displacement_multiplier(pairs):
+    return ca.ridge(ca.analyze(pairs))[:, 0, 0]
+
+
+print("fitted:", displacement_multiplier(wave)[1:6].real.numpy().round(4))
+print("exact: ", exact[1:6].numpy().round(4))
+check_3(displacement_multiplier)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 04](04_truncation_1d.ipynb) trains networks on the modes that these rules choose. This
+# notebook follows the section "Adaptive Spectral Truncation" of the write-up,
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

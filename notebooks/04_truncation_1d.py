@@ -1,14 +1,16 @@
 # %% [markdown]
-# # 04 · Truncation in 1D
+# # 04 · Choosing modes in one dimension
 #
-# **Question.** Does an FNO learn better on the modes that the data chooses than on a fixed
-# low-pass box? And if it does, is that because of *which* modes it keeps, or *how many*?
+# We now have a way to rank the modes. Does an FNO learn better on the modes that the data chooses
+# than on the standard box? And if it does, is that because of *which* modes it keeps, or only
+# *how many*? This notebook answers both questions with the course's first real experiment.
 #
-# **Prerequisites.** Notebooks 01 and 03. **Run time.** Under two minutes on two cores.
+# **You need** [notebook 01](01_fourier_neural_operators.ipynb) to
+# [notebook 03](03_regression_per_mode.ipynb). **It runs** in about two minutes on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -16,124 +18,262 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
-import pandas as pd
 import torch
 
 import cafno_utils as ca
 from cafno_utils import plots
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
 lesson = Lesson("04", profile)
 
 # %% [markdown]
-# ## The rule
+# ## The problem with a fixed box
 #
-# Sort the modes by notebook 03's score, $E(k) / \kappa(k)$, and
-# keep them in that order until they hold a share $\eta$ of the energy:
-#
-# $$\sum_{k \in \mathcal S} E(k) \;\ge\; \eta \sum_k E(k), \qquad \eta = 0.95 .$$
-#
-# The scheme `condition_aware` is this rule **as written**, on every layer. By hand, for the wave
-# equation:
-
-# %% tags=["nbval-check-output"]
-data = {name: ca.generate(name, 800, grid=(128,)) for name in ("heat", "poisson", "wave")}
-
-v_hat, u_hat = (torch.fft.rfft(f.double()) for f in (data["wave"].inputs, data["wave"].targets))
-energy = u_hat.abs().square().sum((0, 1))
-energy[1:-1] *= 2  # k and -k
-kappa = torch.linalg.cond(v_hat.permute(2, 0, 1))
-order = (energy / kappa).argsort(descending=True)
-share = energy[order].cumsum(0) / energy.sum()
-by_hand = ca.ModeSet(order[: int((share < 0.95).sum()) + 1])
-
-assert by_hand == ca.select(ca.analyze(data["wave"], standardize=False), rule="score", eta=0.95)
-print(by_hand.wavenumbers.flatten().tolist())
-
-# %% [markdown]
-# ## The kept sets
-#
-# We set it beside the `standard` box of 12 modes and beside `static`, the **recommended** selection
-# of notebook 03.
+# Let us first see the standard FNO struggle. We train it on the wave equation of
+# [notebook 02](02_datasets.ipynb), whose targets have energy far beyond its box of 12 modes.
 
 # %%
-figure, axes = plots.panels(3, size=(3.5, 3))
-floors = {}
+data = {
+    name: ca.generate(name, n=400, grid=128)
+    for name in ("heat", "poisson", "wave")
+}
+train, val, test = data["wave"].split(0.8, 0.1, 0.1)
+small = {"width": 16, "epochs": lesson.pick(smoke=2, laptop=20)}
+standard = ca.fit(train, val, scheme="standard", **small).model
+
+
+# %%
+def show_prediction(model, label, name, alt):
+    prediction = ca.predict(model, test.inputs)
+    error = ca.relative_l2(prediction, test.targets)
+    x = torch.arange(128) / 128
+    figure, ax = plots.panels(height=3)
+    ax.plot(x, test.targets[0, 0], color="black", linewidth=1, label="truth")
+    ax.plot(x, prediction[0, 0], color=plots.colour(label), label=label)
+    ax.set(xlabel="position $x$", title=f"test error {error:.3f}")
+    plots.legend_below(figure)
+    lesson.show(figure, name, alt)
+
+
+show_prediction(
+    standard,
+    "standard",
+    "standard",
+    alt=(
+        "The standard FNO follows the broad shape of a rough wave solution but"
+        " misses its fine wiggles."
+    ),
+)
+
+# %% [markdown]
+# **Figure 4.1.** The standard FNO on one test sample of the wave equation. The title gives the
+# error over the whole test set.
+#
+# The long waves are right and the short ones are wrong. The pointwise path does carry short waves
+# through the network, but it cannot move them, and moving them is what this equation does.
+
+# %% [markdown]
+# ## The write-up's rule
+#
+# Sort the modes by the score of [notebook 03](03_regression_per_mode.ipynb), energy divided by
+# condition number. Then keep them in that order, until the kept set $\mathcal S$ holds a share
+# $\eta$ of all the energy:
+#
+# $$\sum_{k \in \mathcal S} E(k) \;\ge\; \eta \sum_{k} E(k) .$$
+#
+# The write-up sets $\eta = 0.95$. Here is the rule by hand for the wave, checked against
+# `ca.select`.
+
+# %%
+spectrum = ca.analyze(train, standardize=False)
+
+order = spectrum.score.argsort(descending=True)  # in 1D, index = wavenumber
+share_so_far = spectrum.energy[order].cumsum(0) / spectrum.energy.sum()
+count = int((share_so_far < 0.95).sum()) + 1  # one more, to reach 0.95
+by_hand = ca.ModeSet(order[:count])
+
+assert by_hand == ca.select(spectrum, rule="score", eta=0.95)
+print(f"{count} modes:", *by_hand.wavenumbers.flatten().tolist())
+
+# %% [markdown]
+# The set reaches well beyond 12, and it has gaps at the dips of the wave's spectrum. An FNO does
+# not mind gaps, since it simply has no matrix $M(k)$ for a mode that is left out. The scheme
+# `condition_aware` trains an FNO with this set in every layer.
+
+# %%
+chosen = ca.fit(train, val, scheme="condition_aware", **small).model
+show_prediction(
+    chosen,
+    "condition_aware",
+    "chosen",
+    alt=(
+        "On the same sample, the condition-aware FNO follows many more of the"
+        " fine wiggles."
+    ),
+)
+
+# %% [markdown]
+# **Figure 4.2.** The same sample, predicted by an FNO on the chosen modes.
+#
+# Much more of the detail is right, and the error is lower. So far the idea works.
+
+# %% [markdown]
+# ## What the rule keeps elsewhere
+#
+# Now we apply the rule to all three linear equations. Beside it we draw the standard box, and the
+# scheme `static`, which uses the recommended selection rule `"auto"` from
+# [notebook 03](03_regression_per_mode.ipynb). The name says that its set stays fixed during
+# training.
+
+# %%
+figure, axes = plots.panels(rows=3, height=2.3, sharex=True)
 for ax, (name, pairs) in zip(axes, data.items(), strict=True):
     spectrum = ca.analyze(pairs, standardize=False)
     sets = {
         "standard": ca.ModeSet.box(12),
-        "condition_aware": ca.select(spectrum, "score", eta=0.95),
-        "static": ca.select(ca.analyze(pairs)),
+        "condition_aware": ca.select(spectrum, rule="score", eta=0.95),
+        "static": ca.select(ca.analyze(pairs), rule="auto"),
     }
     plots.draw_modes(ax, spectrum, sets)
-    ax.set_title(name)
-    for scheme, modes in sets.items():
-        held = spectrum.energy[modes.wavenumbers].sum() / spectrum.energy.sum()
-        floors[name, scheme] = f"{len(modes)} kept, {(1 - held).clamp_min(0).sqrt():.1%}"
-figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-lesson.show(figure, "kept_sets")
-lesson.table(pd.Series(floors).unstack())
+    ax.set(title=name)
+    ax.label_outer()
+plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "kept_sets",
+    alt=(
+        "Spectra of heat, Poisson and wave with three rows of ticks. The"
+        " written rule keeps five modes for heat, one for Poisson and nearly"
+        " thirty for the wave."
+    ),
+)
 
 # %% [markdown]
-# The table gives each set's size and the relative error of a model that is perfect on the set and
-# zero outside it. Energy is a *square*, so $\eta = 0.95$ allows an error of up to
-# $\sqrt{0.05} = 22\%$. Where the spectrum falls steeply, as for heat and Poisson, the rule stops
-# after a handful of modes. For the wave it keeps more than twice as many as the box, and skips
-# those at which $\cos 2\pi k T$ happens to be small.
+# **Figure 4.3.** Each equation's spectrum, with the modes that three schemes keep. Shares below
+# $10^{-10}$ are not drawn.
 #
-# Here is the same trade for any $\eta$; in Jupyter it has a slider.
+# Look at the orange ticks. For heat the written rule keeps five modes, and for Poisson just one.
+# Is that enough?
+#
+# Remember that energy is a *square*. If a model misses a share $1 - \eta$ of the energy, its
+# relative error is $\sqrt{1 - \eta}$. For $\eta = 0.95$, that is 22%. The next figure shows what
+# such a loss looks like.
 
 
 # %%
 def draw(eta):
-    figure, axes = plots.panels(3, size=(3.5, 2.5))
-    for ax, (name, pairs) in zip(axes, data.items(), strict=True):
-        spectrum = ca.analyze(pairs, standardize=False)
-        modes = ca.select(spectrum, "score", eta=eta)
-        plots.draw_modes(ax, spectrum, {"condition_aware": modes})
-        ax.set_title(f"{name}, η = {eta}: {len(modes)} kept")
-    return figure, f"At η = {eta}, the modes left out can cost {(1 - eta) ** 0.5:.2%} of error."
+    spectrum = ca.analyze(data["heat"], standardize=False)
+    modes = ca.select(spectrum, rule="score", eta=eta)
+    mask = torch.zeros(65)
+    mask[modes.wavenumbers] = 1
+    u = data["heat"].targets
+    truncated = torch.fft.irfft(mask * torch.fft.rfft(u))
+
+    x = torch.arange(128) / 128
+    figure, ax = plots.panels(height=3)
+    ax.plot(x, u[0, 0], color="black", linewidth=1, label="target")
+    ax.plot(x, truncated[0, 0], color="C1", label="its kept modes")
+    ax.set(xlabel="position $x$", ylabel="temperature")
+    plots.legend_below(figure)
+    error = (truncated - u).norm() / u.norm()
+    return (
+        figure,
+        (
+            f"At η = {eta}, the rule keeps {len(modes)} of the modes, and"
+            f" truncation costs an error of {error:.1%}."
+        ),
+    )
 
 
-lesson.slider(draw, "eta", eta=[0.5, 0.9, 0.95, 0.999, 0.9999, 0.99999, 0.999999])
+lesson.slider(
+    draw,
+    "eta",
+    alt=(
+        "A heat solution and its truncation to five modes, which follows the"
+        " large swings but misses the smaller ones."
+    ),
+    eta=[0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999],
+)
 
 # %% [markdown]
-# An FNO can do better than this floor, since $W$ and the nonlinearity reach every mode. How much
-# better is a question for experiment.
+# **Figure 4.4.** One heat target, and what is left of it on the kept modes.
 #
-# ## The experiment
+# At $\eta = 0.95$ the difference is plain to see. A real FNO can do better than this, because its
+# pointwise path and its activations produce modes that the spectral path drops. How much better
+# is a question for experiment.
+
+# %% [markdown]
+# ## How to run a fair experiment
 #
-# An *arm* is one way to train, and a *trial* is one arm on one problem with one seed. For one seed
-# the arms share their data, their batches and their first pointwise weights, so we can compare them
-# seed by seed: they are *paired*.
+# One training run proves little, because its result depends on luck: the samples drawn, the
+# starting weights and the order of the batches. A number called the *seed* fixes all of these. So
+# we repeat each run with several seeds.
 #
-# | Arm | What it tells us |
+# Each way of training that we compare is an *arm*. One arm, on one problem, with one seed, is a
+# *trial*. All the trials together make a *study*. For a given seed, every arm gets the same data,
+# so the arms are *paired*: we can compare them seed by seed.
+#
+# | Arm | What it keeps |
 # |---|---|
-# | `standard` | the baseline: 12 modes |
-# | `condition_aware` | the rule as written |
-# | `box of equal size` | as many low modes as that rule keeps, and $k = 0$: which, or how many? |
-# | `ridge` | notebook 03's closed-form fit, with no network at all |
-# | `auto` | notebook 10's whole recipe, with its own optimiser |
-# | `static` | the recommended selection alone |
+# | `standard` | the box of 12 modes |
+# | `condition_aware` | the written rule's modes |
+# | `box of equal size` | as many low modes as the written rule keeps, and $k = 0$ |
+# | `static` | the recommended rule's modes |
+# | `ridge` | every mode, in the fit of [notebook 03](03_regression_per_mode.ipynb), with no network |
+# | `auto` | a ridge fit and a network together: the recipe of [notebook 10](10_recommended_recipe.ipynb) |
 #
-# Training follows the write-up's protocol: Adam at a constant $10^{-3}$ on the mean squared error,
-# scored after the last epoch. Its own experiments were in 2D, so this is an analogue of its table
-# and not a reproduction. *This run* is trained now, at the size of your profile; *committed* is the
-# same study at full size, read from `results/`.
+# The box of equal size is the *control*. If it does as well as the chosen set, then only the
+# number of modes mattered. Note that `auto` is here the name of a whole training scheme, of which
+# the selection rule `"auto"` is one part.
+#
+# The first four arms train as the write-up's own code does. They use Adam at a constant learning
+# rate of 0.001 on the mean squared error, and are scored after the last epoch.
+#
+# `lesson.study` trains a small version of the study now, labelled *this run*. It also loads the
+# full-size version that we ran and stored with the course, labelled *committed*. We draw our
+# conclusions from the committed trials. If they are said to predate the code, the package has
+# been edited since we ran them, and
+# [`cafno reproduce`](../docs/study.md#reproducing-the-committed-trials) can check that they still
+# hold.
 
 # %%
 trials = lesson.study("truncation_1d")
-lesson.show(plots.curves(trials), "curves")
-
-# %%
-lesson.show(plots.errors(trials), "errors")
-lesson.compare(trials, baseline="standard")
+assert trials["this run"].failure.isna().all()
 
 # %% [markdown]
-# A ratio is the geometric mean, over seeds, of an arm's error divided by the baseline's; below 1
-# the arm is better. The last column is the chance of so clear a difference between equal arms,
-# raised by Holm's rule to allow for the number of comparisons in the table.
+# ## The results
+
+# %%
+lesson.show(
+    plots.errors(trials),
+    "errors",
+    alt=(
+        "Test errors of six arms on three problems. The written rule and its"
+        " equal-size box are worse than standard on heat and Poisson and"
+        " better on the wave. Ridge and auto are exact."
+    ),
+)
+
+# %% [markdown]
+# **Figure 4.5.** Test errors, with one dot for each seed. Further left is better. Errors in the
+# grey band are too small to draw.
+#
+# Read the right-hand panel, one problem at a time. On the wave, `condition_aware` (orange) beats
+# `standard` (grey). On heat and Poisson it is several times worse, as Figure 4.4 led us to fear.
+# In all three, the box of equal size (light blue) lands in about the same place as the chosen
+# set.
+#
+# The arms `ridge` and `auto` are in the grey band, exact up to rounding. These equations are
+# linear, so the fit of [notebook 03](03_regression_per_mode.ipynb) solves them outright. They
+# test how well a network can imitate a multiplier, and no more.
+#
+# The left-hand panel is your own run. Under the `laptop` profile its networks are smaller and
+# train for less time, so their errors are larger and the gaps between them narrower.
+#
+# The next cell puts numbers on the comparison. "×0.5" means half the error. "Within seed noise"
+# means that luck could explain the difference, by a test that [notebook 11](11_full_study.ipynb)
+# explains.
 
 # %%
 lesson.verdicts(
@@ -142,62 +282,166 @@ lesson.verdicts(
     ("condition_aware", "box of equal size"),
     ("static", "standard"),
 )
-for table in trials.values():
-    assert table.failure.isna().all()
-    assert table[table.arm == "ridge"].test_error.max() < 1e-5
 
 # %% [markdown]
-# ## What we learned
+# Finally, we look at how the errors fell during training.
+
+# %%
+committed = trials["committed"]
+shown = committed[committed.problem != "poisson"]
+lesson.show(
+    plots.curves(shown),
+    "curves",
+    alt=(
+        "Validation error by epoch. Arms with too few modes level off early at"
+        " a high error, while the recommended selection keeps falling."
+    ),
+)
+
+# %% [markdown]
+# **Figure 4.6.** Validation error during training, in the committed trials. Each line is the
+# median over the seeds.
 #
-# From the committed trials:
+# An arm with too few modes levels off early: `condition_aware` on heat, and `standard` on the
+# wave. It is limited by the modes that it lacks, and not by the length of its training. The
+# [full table](../results/truncation_1d.md) has every number.
+
+# %% [markdown]
+# ## Summary
 #
-# - The written rule beats the standard FNO on the wave, where the write-up says that it should, and
-#   is several times worse on heat and Poisson, where $\eta = 0.95$ keeps too little.
-# - Both results come from *how many* modes it keeps. A box of equal size cannot be told from it.
-# - `static`, which sizes the set from the data, wins on heat and the wave, and on Poisson chooses
-#   about the standard box.
-# - Ridge alone solves all three to round-off, because they are linear. They test how well a network
-#   can imitate a multiplier, and no more; notebook 06 puts that fit inside the model.
-#
-# Notebook 05 turns to the write-up's argument for why its method should train faster.
-#
+# - The written rule beats the standard box on the wave, where the box is too small. That is what
+#   the write-up set out to do.
+# - It loses on heat and Poisson, because 95% of the energy is too little when the spectrum falls
+#   steeply.
+# - In these experiments, what mattered was how many modes were kept. A box of the same size did
+#   about as well.
+# - The recommended rule keeps nearly all of the signal. It wins on heat and the wave, and ties on
+#   Poisson.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Which $\eta$ guarantees that the discarded modes cost at most 1% of relative error?
-# How many modes does it keep on each problem?
+# ### Exercise 1: choose η from the error that you want
+#
+# Write a function that returns the $\eta$ which guarantees that truncation costs at most a given
+# relative error.
+
+
+# %% tags=["exercise"]
+def eta_for(error):
+    return TODO
+
+
+check_1 = checker(
+    lambda answer: all(
+        abs((1 - answer(e)) ** 0.5 - e) < 1e-9 for e in (0.1, 0.01)
+    ),
+    hint="The dropped share of the energy is 1 − η.",
+)
+check_1(eta_for)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# The error is $\sqrt{1 - \eta}$, so $\eta = 1 - \text{error}^2$. An error of 1% needs
+# $\eta = 0.9999$. That costs only a few more modes for heat and Poisson, and nearly the whole
+# grid for the wave.
+
 
 # %% tags=["solution"]
-# The error is √(1 - η), so η = 0.9999.
+def eta_for(error):
+    return 1 - error**2
+
+
 for name, pairs in data.items():
     spectrum = ca.analyze(pairs, standardize=False)
-    modes = ca.select(spectrum, "energy", eta=0.9999)
-    assert spectrum.energy[modes.wavenumbers].sum() >= 0.9999 * spectrum.energy.sum()
-    print(name, len(modes))
+    print(
+        f"{name:8}",
+        len(ca.select(spectrum, "score", eta=eta_for(0.01))),
+        "modes",
+    )
+check_1(eta_for)
 
 # %% [markdown]
-# **2. Predict, then run.** Give the heat problem inputs with $20 \le k \le 24$ only. What does the
-# standard box see, and what does `ca.select` keep?
-
-# %% tags=["solution"]
-# The box sees nothing at all. Selection finds the band, and adds k = 0 for the hidden layers.
-band = ca.generate("heat", 200, grid=(128,), band=(20, 24), T=0.005)
-assert ca.select(ca.analyze(band)) == ca.ModeSet([0, 20, 21, 22, 23, 24])
-
-# %% [markdown]
-# **3. Code.** Train the standard FNO and `static` on a wave with those inputs. Which has fewer
-# parameters, and which the lower error?
-
-# %% tags=["solution"]
-train, val = ca.generate("wave", 200, grid=(64,), band=(20, 24)).split(0.8, 0.2)
-runs = {
-    scheme: ca.fit(train, val, scheme, epochs=10, width=16) for scheme in ("standard", "static")
-}
-assert len(runs["static"].model.modes[0]) < len(runs["standard"].model.modes[0])
-assert runs["static"].history.val_error.min() < runs["standard"].history.val_error.min() / 3
-
-# %% [markdown]
-# ## References
+# ### Exercise 2: a spectrum that is not low-pass
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Adaptive Truncation Rule" and "Empirical Results".
+# The wave inputs below contain only the wavenumbers 20 to 24. Which of the modes $k \ge 1$ will
+# the rule `"auto"` keep?
+
+# %% tags=["exercise"]
+wavenumbers = TODO  # a list
+
+band = ca.generate("wave", n=250, grid=64, band=(20, 24))
+kept = ca.select(ca.analyze(band), rule="auto").wavenumbers.flatten().tolist()
+check_2 = checker(
+    lambda answer: set(answer) - {0} == set(kept) - {0},
+    hint="Can a linear equation put energy into a mode that starts empty?",
+)
+check_2(wavenumbers)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# The equation is linear, so the targets have the same five modes as the inputs, and the rule
+# finds them. It always adds $k = 0$ as well, because the fields inside a network have a mean even
+# when the targets have none. The standard box contains none of the five.
+
+# %% tags=["solution"]
+print("kept:", kept)
+check_2([20, 21, 22, 23, 24])
+
+# %% [markdown]
+# ### Exercise 3: when *which* modes matters
+#
+# Train an FNO on `band` with the modes that you found. Use `ca.fit` with
+# `modes=ca.ModeSet([...])`, `scheme="standard"`, `width=16` and `epochs=10`, and return the run.
+# The check compares it with a box of 6 modes.
+
+# %% tags=["exercise"]
+band_train, band_val = band.split(0.8, 0.2)
+
+
+def fit_on_the_band():
+    return TODO
+
+
+def beats_a_box(answer):
+    ours = answer().history.val_error.min()
+    box = ca.fit(
+        band_train, band_val, "standard", modes=6, width=16, epochs=10
+    )
+    print(f"yours {ours:.3f}, the box {box.history.val_error.min():.3f}")
+    return ours < box.history.val_error.min() / 3
+
+
+check_3 = checker(beats_a_box, hint="Pass `band_train` and `band_val` first.")
+check_3(fit_on_the_band)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# The two models have the same number of weights, but the box spends them all on empty modes. So
+# the choice of modes does matter when the energy is not at the low end. In our three equations it
+# was, which is why a box of equal size kept up.
+
+
+# %% tags=["solution"]
+def fit_on_the_band():
+    modes = ca.ModeSet([0, 20, 21, 22, 23, 24])
+    return ca.fit(
+        band_train, band_val, "standard", modes=modes, width=16, epochs=10
+    )
+
+
+check_3(fit_on_the_band)
+
+# %% [markdown]
+# ## Where to go next
+#
+# The write-up also argues that its method trains faster.
+# [Notebook 05](05_hessian_conditioning.ipynb) checks that argument. This notebook follows the
+# sections "Adaptive Truncation Rule" and "Empirical Results" of
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

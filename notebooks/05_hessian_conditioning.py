@@ -1,15 +1,18 @@
 # %% [markdown]
-# # 05 · Hessian conditioning: the proofs, checked
+# # 05 · Why conditioning sets the speed of training
 #
-# **Question.** The write-up proves that $\lambda$ makes gradient descent converge faster. Is the
-# proof right, what does the speed cost, and does it say anything about an FNO?
+# In [notebook 03](03_regression_per_mode.ipynb), a large condition number made the fitted weights
+# uncertain. It has a second effect: it makes gradient descent slow. The write-up proves that the
+# ridge penalty $\lambda$ speeds descent up again. We will see why that is true, what it costs,
+# and how much of it carries over to a whole FNO.
 #
-# **Prerequisites.** Notebook 03; eigenvalues and gradient descent.
-# **Run time.** About a minute on two cores.
+# **You need** [notebook 03](03_regression_per_mode.ipynb) and
+# [notebook 04](04_truncation_1d.ipynb), and eigenvalues. **It runs** in about a minute on two
+# cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -17,250 +20,445 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
+import math
+
 import pandas as pd
+import seaborn as sns
 import sympy as sp
 import torch
 from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
-from cafno_utils.spectral.hessian import curvature, descend, gradient, hessian
+from cafno_utils.spectral.hessian import curvature
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
-from cafno_utils.study.studies import WRITE_UP
 
 lesson = Lesson("05", profile)
 _ = torch.manual_seed(0)
 
 # %% [markdown]
-# ## Gradient and Hessian
+# ## A narrow valley
 #
-# For one mode, write $B = C^H$. The loss $\mathcal L = \|XB - Y\|_F^2 + \lambda \|B\|_F^2$ is a
-# quadratic, with
+# In [notebook 03](03_regression_per_mode.ipynb) we solved each mode's regression with a formula.
+# A network has no formula, and must find its weights by gradient descent. To see how that goes,
+# we try descent on the smallest regression that shows the trouble.
 #
-# $$G = \frac{\partial \mathcal L}{\partial \bar B} = HB - X^H Y, \qquad H = X^H X + \lambda I .$$
+# There are two input channels, and the second is ten times weaker than the first. So $X$ has the
+# singular values 1 and 0.1, and $\kappa = 10$. The true weights are $B = (1, 1)$. The loss is the
+# one from [notebook 03](03_regression_per_mode.ipynb):
 #
-# If $X$ has singular values $\sigma_i$, then $H$ has eigenvalues $\nu_i = \sigma_i^2 + \lambda$
-# (the write-up's letter; no viscosity appears in this notebook).
-# Autograd can check all three. It differentiates by the real and imaginary parts, so its gradient
-# is $2G$, and its Hessian has each $2\nu_i$ twice.
+# $$\mathcal L(B) = \|XB - Y\|^2 + \lambda \|B\|^2 .$$
+#
+# Its gradient is $2G$, where
+#
+# $$G = HB - X^H Y, \qquad H = X^H X + \lambda I .$$
+#
+# The matrix $H$ says how quickly the gradient changes as $B$ moves. In other words, it is the
+# curvature of the loss, and it is called the *Hessian*. (We drop the factor 2 from both, which
+# only rescales the step.) Descent repeats the step $B \leftarrow B - \tau G$, with a step size
+# $\tau$. We use the best fixed step size, which the next section derives.
 
 # %%
-data = ca.generate("heat", 200, grid=(32,), sensors=3)
-X, Y = (
-    torch.fft.rfft(f.double(), norm="forward")[..., 2].conj() for f in (data.inputs, data.targets)
+X = torch.tensor([[1.0, 0.0], [0.0, 0.1]], dtype=torch.float64)
+Y = X @ torch.ones(2, dtype=torch.float64)
+
+
+def hessian(lam):
+    return X.mH @ X + lam * torch.eye(2)
+
+
+def descend(lam, steps):
+    """Every point on the path of gradient descent from B = 0."""
+    H = hessian(lam)
+    smallest, largest = torch.linalg.eigvalsh(H)
+    tau = 2 / (smallest + largest)
+    path = [torch.zeros_like(Y)]
+    for _ in range(steps):
+        G = H @ path[-1] - X.mH @ Y
+        path.append(path[-1] - tau * G)
+    return torch.stack(path)
+
+
+def minimiser(lam):
+    return torch.linalg.solve(hessian(lam), X.mH @ Y)
+
+
+# %%
+def draw_landscape(lam):
+    axis = torch.linspace(-0.5, 2.3, 100, dtype=torch.float64)
+    B = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), dim=-1)
+    loss = (B @ X.T - Y).square().sum(-1) + lam * B.square().sum(-1)
+    figure, ax = plots.panels(height=4)
+    levels = 0.03 * 1.7 ** torch.arange(8)
+    ax.contour(axis, axis, (loss - loss.min()).sqrt(), levels, colors="0.8")
+    ax.plot(*descend(lam, 30).T, ".-", linewidth=0.8, label="30 steps")
+    ax.plot(1, 1, "k*", markersize=13, label="true weights")
+    ax.plot(
+        *minimiser(lam),
+        "o",
+        fillstyle="none",
+        markersize=13,
+        label="lowest loss",
+    )
+    ax.set(
+        xlabel="weight $B_1$",
+        ylabel="weight $B_2$",
+        ylim=(-0.3, 1.5),
+        aspect="equal",
+    )
+    plots.legend_below(figure, columns=3)
+    return figure
+
+
+lesson.show(
+    draw_landscape(0),
+    "valley",
+    alt=(
+        "Contours form a long narrow valley. Descent zigzags across it and"
+        " after 30 steps is less than halfway to the minimum."
+    ),
 )
-lam, parts = 0.5, torch.randn(3, 1, 2, dtype=torch.float64)
-
-
-def loss(parts):
-    B = torch.view_as_complex(parts)
-    return (X @ B - Y).abs().square().sum() + lam * parts.square().sum()
-
-
-H = X.mH @ X + lam * torch.eye(3)
-G = H @ torch.view_as_complex(parts) - X.mH @ Y
-nu = torch.linalg.svdvals(X).flip(0) ** 2 + lam
-
-assert_close(torch.view_as_complex(torch.func.grad(loss)(parts)), 2 * G)
-second = torch.autograd.functional.hessian(loss, parts).reshape(6, 6)
-assert_close(torch.linalg.eigvalsh(second), 2 * nu.repeat_interleave(2))
-assert_close((hessian(X, lam), gradient(X, Y, torch.view_as_complex(parts), lam)), (H, G))
 
 # %% [markdown]
-# ## The two proofs
+# **Figure 5.1.** Gradient descent with $\lambda = 0$, starting from $(0, 0)$. The grey lines are
+# contours of the loss.
 #
-# A step $B \leftarrow B - \tau G$ multiplies the error along eigenvector $i$ by $1 - \tau\nu_i$.
-# The best $\tau$, $2 / (\nu_{\max} + \nu_{\min})$, balances the two extremes, and leaves the *rate*
+# The loss is a narrow valley, steep across and almost flat along its length. The step must be
+# small enough not to fly out of the steep sides. Such a step makes very little progress along the
+# floor.
+
+# %% [markdown]
+# ## How slow is it?
 #
-# $$\frac{\kappa_H - 1}{\kappa_H + 1}, \qquad \kappa_H = \frac{\nu_{\max}}{\nu_{\min}} .$$
+# Let $\nu_i$ be the eigenvalues of $H$. (This is the write-up's letter. There is no viscosity in
+# this notebook.) If $X$ has the singular values $\sigma_i$, then
 #
-# The write-up claims that $\lambda > 0$ lowers $\kappa_H$, and with it the rate. Let
-# $\sigma_{\min}^2 = b$ and $\sigma_{\max}^2 = b + d$. If both differences factor into positive
-# terms, both claims are proved.
+# $$\nu_i = \sigma_i^2 + \lambda .$$
+#
+# The gradient is $H$ times the distance from the minimum. So along eigenvector $i$, one step
+# multiplies that distance by $1 - \tau \nu_i$. We want this factor to be small for every $i$. A
+# large step makes it very negative for the steepest direction, and a small step leaves it near 1
+# for the flattest. The best compromise makes those two equal and opposite, which gives
+# $\tau = 2 / (\nu_{\max} + \nu_{\min})$. Each step then shrinks the distance by the factor
+#
+# $$\text{rate} = \frac{\kappa_H - 1}{\kappa_H + 1}, \qquad \kappa_H = \frac{\nu_{\max}}{\nu_{\min}} .$$
+#
+# A rate near 0 is fast, and a rate near 1 is slow. Here $\kappa_H$ is the condition number of the
+# Hessian. With $\lambda = 0$ it is the *square* of the data's $\kappa$. Our mild $\kappa = 10$
+# gives $\kappa_H = 100$, and a rate of 0.98.
+
+# %% [markdown]
+# ## The write-up's proof
+#
+# Adding $\lambda$ to both eigenvalues brings their ratio closer to 1. For example, $1 / 0.01$ is
+# 100, but $1.01 / 0.02$ is about 50. The write-up proves that this always happens, and so that
+# $\lambda$ always improves the rate.
+#
+# We can let the algebra package SymPy check it. Write $b = \sigma_{\min}^2$, and
+# $b + d = \sigma_{\max}^2$.
 
 # %%
-b, d, lam_ = sp.symbols("b d lambda", positive=True)
-kappa_std, kappa_reg = (b + d) / b, (b + d + lam_) / (b + lam_)
+b, d, penalty = sp.symbols("b d lambda", positive=True)
+without = (b + d) / b
+with_penalty = (b + d + penalty) / (b + penalty)
 
 
 def rate(kappa):
     return (kappa - 1) / (kappa + 1)
 
 
-gaps = sp.factor(kappa_std - kappa_reg), sp.factor(rate(kappa_std) - rate(kappa_reg))
-assert all(gap.is_positive for gap in gaps)
-assert all(gap.subs(d, 0) == 0 for gap in gaps)
+drop_in_kappa = sp.factor(without - with_penalty)
+drop_in_rate = sp.factor(rate(without) - rate(with_penalty))
+assert drop_in_kappa.is_positive and drop_in_rate.is_positive
 lesson.say(
-    rf"$$\kappa_\text{{std}} - \kappa_\text{{reg}} = {sp.latex(gaps[0])}, \qquad "
-    rf"\text{{rate}}_\text{{std}} - \text{{rate}}_\text{{reg}} = {sp.latex(gaps[1])}$$"
+    f"The penalty lowers the condition number by ${sp.latex(drop_in_kappa)}$,"
+    f" and the rate by ${sp.latex(drop_in_rate)}$."
 )
 
 # %% [markdown]
-# Both hold, provided that $d > 0$. With one input channel $d = 0$: $\kappa_H$ is already 1, and
-# $\lambda$ changes nothing.
+# Every factor is positive, so the proof is right. It needs $d > 0$, which means at least two
+# input channels of unequal strength. With one channel, $\kappa_H$ is already 1.
 #
-# ## Descent, measured
-#
-# Take $X = \operatorname{diag}(1, 0.1)$, and targets for which the true coefficients are $(1, 1)$.
+# Now we measure the real thing, and compare it with the formula.
 
 # %%
-X = torch.tensor([[1.0, 0.0], [0.0, 0.1]], dtype=torch.float64)
-Y = X.sum(1, keepdim=True)
-
-figure, ax = plots.panels(size=(5.5, 3))
-rows = []
-for lam in (0, 0.01, 1):
-    best = torch.linalg.solve(hessian(X, lam), X.T @ Y)
-    distance = (descend(X, Y, lam, 700) - best).norm(dim=(1, 2)) / best.norm()
-    kappa = torch.linalg.cond(hessian(X, lam)).item()
-    measured, steps = (distance[10] / distance[0]).item() ** 0.1, int((distance > 1e-6).sum())
-    assert abs(measured - rate(kappa)) < 1e-9
-    rows.append([lam, kappa, rate(kappa), measured, steps, *best.flatten().tolist()])
-    ax.semilogy(distance[:steps], label=f"λ = {lam}")
-ax.set(xlabel="step", ylabel="relative distance to the minimiser")
-ax.legend()
-lesson.show(figure, "descent")
-columns = ["λ", "κ of H", "proved rate", "measured rate", "steps to 1e-6", "B₁", "B₂"]
-lesson.table(pd.DataFrame(rows, columns=columns), index=False)
+figure, ax = plots.panels()
+for lam in (0, 0.01, 0.1):
+    distance = (descend(lam, 300) - minimiser(lam)).norm(dim=1)
+    distance = distance / distance[0]
+    predicted = rate(torch.linalg.cond(hessian(lam))) ** torch.arange(301)
+    assert_close(distance, predicted)
+    ax.semilogy(distance, label=f"λ = {lam}")
+    ax.semilogy(range(0, 301, 15), predicted[::15], "k.")
+ax.set(xlabel="step", ylabel="distance to the minimum", ylim=(1e-6, 2))
+plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "descent",
+    alt=(
+        "Three straight lines on a logarithmic axis, steeper for larger"
+        " lambda. The predicted dots lie exactly on them."
+    ),
+)
 
 # %% [markdown]
-# The measured contraction equals the bound. But look at the last two columns: each run converges to
-# a *different* point.
+# **Figure 5.2.** The distance to the minimum, as a share of where it started. The lines are
+# measured, and the dots come from the formula.
 #
-# ## What λ buys, and the price
-#
-# These are the loss's contours and the path of descent. In Jupyter a slider sets the second λ.
+# The dots lie on the lines, and a larger $\lambda$ converges much faster. But converges to what?
+
+# %% [markdown]
+# ## The price of speed
+
 
 # %%
-grid = torch.cartesian_prod(*[torch.linspace(-0.5, 2, 120, dtype=torch.float64)] * 2)
-lams = torch.logspace(-4, 1, 50).tolist()
-rates = [rate(torch.linalg.cond(hessian(X, lam))) for lam in lams]
-bias = [(torch.linalg.solve(hessian(X, lam), X.T @ Y) - 1).norm() / 2**0.5 for lam in lams]
+def draw(lam):
+    kappa = torch.linalg.cond(hessian(lam))
+    first, second = minimiser(lam)
+    return (
+        draw_landscape(lam),
+        (
+            f"At λ = {lam}, the Hessian's condition number is {kappa:.3g}, and"
+            f" the lowest loss is at ({first:.2f}, {second:.2f})."
+        ),
+    )
 
 
-def draw(chosen):
-    figure, (*maps, trade) = plots.panels(4, size=(2.8, 2.8))
-    for ax, lam in zip(maps, (0, chosen, 1), strict=True):
-        value = (grid @ X.T - Y.T).square().sum(1) + lam * grid.square().sum(1)
-        height = (value - value.min()).sqrt()
-        ax.contour(*(z.view(120, 120) for z in (*grid.T, height)), 12, colors="0.75")
-        ax.plot(*descend(X, Y, lam, 60)[..., 0].T, ".-", lw=0.5, markersize=2, label="60 steps")
-        ax.plot(1, 1, "k*", markersize=10, label="truth")
-        ax.set(xlabel="$B_1$", ylabel="$B_2$", title=f"λ = {lam}", aspect="equal")
-    ax.legend(frameon=True)
-    trade.semilogx(lams, rates, label="rate")
-    trade.semilogx(lams, bias, label="relative bias")
-    trade.vlines(chosen, 0, 1, color="0.5", linestyle=":")
-    trade.set(xlabel="λ", ylabel="value", ylim=(0, 1.3))
-    trade.legend(loc="upper center", ncols=2)
-    condition = torch.linalg.cond(hessian(X, chosen))
-    return figure, f"At λ = {chosen}, the Hessian's condition number is {condition:.3g}."
-
-
-lesson.slider(draw, "contours", chosen=[0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
+lesson.slider(
+    draw,
+    "contours",
+    alt=(
+        "With a penalty the valley is rounder and descent arrives quickly, but"
+        " the minimum has slid far from the true weights."
+    ),
+    lam=[0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1],
+)
 
 # %% [markdown]
-# The valley does become a bowl. Its bottom also slides away from the truth, and *sooner*: direction
-# $i$ is shrunk by $\sigma_i^2 / (\sigma_i^2 + \lambda)$, so the $\lambda = \sigma_{\min}^2$ that
-# halves $\kappa_H$ has already halved the weak coefficient. Ridge is faster because it gives up on
-# the slow direction. That is a good trade when the direction holds mostly noise, and notebook 06
-# lets validation data decide.
+# **Figure 5.3.** Gradient descent with a penalty. In Jupyter, the slider sets $\lambda$.
 #
+# The valley does become rounder. But its lowest point, the circle, slides away from the star. The
+# penalty shrinks the weight in direction $i$ by the factor $\sigma_i^2 / (\sigma_i^2 + \lambda)$,
+# and an error of this kind is called *bias*.
+#
+# So ridge regression is faster because it gives up on the slow direction. That is a good trade if
+# the direction holds mostly noise, and a bad one if the target needs it.
+
+# %% [markdown]
 # ## Does it carry over to an FNO?
 #
-# The proof concerns one linear regression. An FNO's loss couples all modes and layers through its
-# nonlinearities, and $C_k$ is not among its parameters. So we measure: Lanczos iteration estimates
-# the eigenvalues of the network's full Hessian from a few dozen Hessian-vector products. We train
-# three networks by the write-up's protocol (the third decays each $M(k)$ by a learned $\lambda_k$),
-# and take the Hessian of the mean squared error where training ends.
+# The proof is about one linear regression. An FNO's loss depends on tens of thousands of weights,
+# which its activations tie together. Its Hessian, the matrix of all the second derivatives, is
+# too large to write down. But an algorithm called *Lanczos iteration* can estimate its
+# eigenvalues from a few dozen gradient computations, and `curvature` does that for us.
+#
+# We train four networks on the wave problem, as in [notebook 04](04_truncation_1d.ipynb). The
+# first has the standard box, and the second has the written rule's modes. The other two add a
+# weak or a strong penalty, $\lambda \sum \|M(k)\|^2$, to the second one's loss. We write the loop
+# out, so that the penalty is in plain view. It is part of the loss whose curvature we measure.
+
 
 # %%
-seeds, epochs, width = lesson.pick((1, 4, 8), (3, 40, 16), (10, 100, 32))
-arms = {
-    "standard": {"scheme": "standard"},
-    "condition_aware": {"scheme": "condition_aware"},
-    "learned_lambda as written": {"scheme": "learned_lambda", "as_written": True},
-}
-rows, spectra = [], {}
-for problem in ("heat", "wave"):
-    for seed in range(seeds):
-        train, val = ca.generate(problem, 250, (64,), seed).split(0.8, 0.2)
-        for arm, options in arms.items():
-            run = ca.fit(train, val, epochs=epochs, width=width, seed=seed, **WRITE_UP, **options)
-            mse = ((run.model(train.inputs[:50]) - train.targets[:50]) / run.model.y_scale).square()
-            values, shares = curvature(mse.mean(), list(run.model.parameters()))
-            flat = shares[values.abs() < 0.01 * values[-1]].sum()
-            rows.append([problem, arm, values[-1].item(), values[0].item(), 100 * flat.item()])
-            spectra[problem, arm] = values, shares
-columns = ["problem", "arm", "largest ν", "smallest ν", "% within 1% of the largest from 0"]
-found = pd.DataFrame(rows, columns=columns)
-lesson.table(found.groupby(["problem", "arm"], sort=False).mean().reset_index(), index=False)
-assert (found["smallest ν"] < 0).all() and (found.iloc[:, -1] > 90).all()
+def trained_curvature(pairs, modes, lam, seed):
+    torch.manual_seed(seed)
+    model = ca.FNO(2, 1, width=16, modes=modes)
+    optimiser = torch.optim.Adam(model.parameters(), lr=1e-3)
+
+    def loss(batch):
+        error = model(pairs.inputs[batch]) - pairs.targets[batch]
+        size = sum(M.square().sum() for M in model.spectral.parameters())
+        return error.square().mean() + lam * size
+
+    for _ in range(lesson.pick(smoke=20, laptop=400)):
+        optimiser.zero_grad()
+        loss(torch.randperm(len(pairs))[:20]).backward()
+        optimiser.step()
+    return curvature(loss(torch.arange(50)), list(model.parameters()))
+
+
+rows = []
+for seed in range(lesson.pick(smoke=1, laptop=3)):
+    pairs = ca.generate("wave", n=200, grid=64, seed=seed)
+    chosen = ca.select(ca.analyze(pairs, standardize=False), rule="score")
+    arms = {
+        "standard": (ca.ModeSet.box(12), 0),
+        "condition_aware": (chosen, 0),
+        "with λ = 0.00001": (chosen, 1e-5),
+        "with λ = 0.001": (chosen, 1e-3),
+    }
+    for arm, (modes, lam) in arms.items():
+        values, _ = trained_curvature(pairs, modes, lam, seed)
+        rows.append([arm, values.min().item(), values.max().item()])
+found = pd.DataFrame(rows, columns=["arm", "smallest", "largest"])
 
 # %%
-figure, axes = plots.panels(2, size=(4.2, 2.8), sharey=True)
-for (problem, arm), (values, shares) in spectra.items():
-    ax = axes[["heat", "wave"].index(problem)]
-    ax.semilogy(values, shares, "o", color=plots.colour(arm), alpha=0.7, label=arm)
-    ax.set(xlabel="eigenvalue ν", title=problem, ylim=(1e-9, 3))
-    ax.set_xscale("symlog", linthresh=0.1)
-axes[0].set_ylabel("share of all eigenvalues")
-figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-lesson.show(figure, "fno_curvature")
-top = found.pivot_table("largest ν", "problem", "arm")
-ratio = top["condition_aware"] / top["standard"]
-lesson.say(
-    f"Over {seeds} seed(s), the condition-aware network's largest eigenvalue is {ratio.heat:.2f} "
-    f"times the standard one's on heat, and {ratio.wave:.2f} times on wave."
+figure, axes = plots.panels(2, height=2.8, sharey=True)
+for ax, which in zip(axes, ("smallest", "largest"), strict=True):
+    sns.stripplot(
+        found, x=which, y="arm", size=8, alpha=0.7, jitter=False, ax=ax
+    )
+    ax.axvline(0, color="black", linewidth=1)
+    ax.set(xlabel=f"{which} eigenvalue", ylabel="")
+lesson.show(
+    figure,
+    "fno_curvature",
+    alt=(
+        "For all four networks the smallest eigenvalue is negative. The"
+        " largest is positive and much greater in size."
+    ),
 )
 
 # %% [markdown]
-# All three networks have the same kind of spectrum: a few sharp directions, a vast bulk near zero,
-# and some *negative* curvature. Such a Hessian has no condition number in the proof's sense, and
-# dropping modes does not give it one. Where the largest eigenvalue does fall, a larger step is
-# stable, which is a real gain but not the proof's: it has nothing to do with $\lambda$. The decay
-# term, left out of this Hessian, would add curvature to $M(k)$ alone, not to the pointwise maps.
+# **Figure 5.4.** The extreme eigenvalues of each trained network's Hessian, with one dot for each
+# seed.
 #
-# ## What we learned
+# Look at the left panel first. The smallest eigenvalue is *negative* for every network, with the
+# penalty or without it. In that direction the loss curves downwards, like a saddle. The proof
+# needs a bowl, so it does not apply, and such a Hessian has no condition number in the proof's
+# sense.
 #
-# - The gradient, the Hessian and both inequalities are right, for a mode with several channels.
-# - Ridge converges faster to a different minimiser: its speed is paid for in bias.
-# - The proof does not reach an FNO, whose loss is neither convex nor made round by truncation.
+# The right panel shows the steepest direction, which limits the size of a stable step.
+
+# %%
+mean = found.groupby("arm", sort=False).largest.mean()
+lesson.say(
+    "As a multiple of the standard FNO's, the largest eigenvalue averages"
+    " {:.2f} with the chosen modes, {:.2f} with the weak penalty and {:.2f}"
+    " with the strong one.".format(*mean.iloc[1:] / mean.iloc[0])
+)
+
+# %% [markdown]
+# A multiple below 1 is in the write-up's favour, since a gentler steepest direction allows a
+# larger step. The chosen modes achieve that. It is a different effect from the one in the proof,
+# which works by raising the *smallest* eigenvalue. The strong penalty makes the steepest
+# direction steeper, perhaps because the other weights grow to make up for a small $M(k)$. Bear in
+# mind that this is a small experiment, on one problem.
+
+# %% [markdown]
+# ## Summary
 #
-# Notebook 06 lets the data choose $\lambda$, and notebook 10 turns $H$ into a preconditioner.
-#
+# - Gradient descent on a regression is slow when the Hessian's condition number is large. Without
+#   a penalty, that number is the square of the data's $\kappa$.
+# - The write-up's proof is right: $\lambda$ lowers the condition number and speeds descent up.
+# - The speed is paid for in bias, because $\lambda$ also moves the minimum.
+# - A whole FNO's loss is not a bowl, so the proof does not carry over to it directly.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Which $\lambda$ brings $\kappa_H$ down to a chosen value $c$?
-
-# %% tags=["solution"]
-c = sp.symbols("c", positive=True)
-(needed,) = sp.solve(sp.Eq(kappa_reg, c), lam_)
-assert sp.simplify(needed - (d / (c - 1) - b)) == 0
-
-# %% [markdown]
-# **2. Predict, then run.** After ten steps, which of $\lambda = 0$ and $\lambda = 1$ is closer to
-# the *true* coefficients? And after 300?
-
-# %% tags=["solution"]
-# λ = 1 after ten, since λ = 0 is still crossing the valley; λ = 0 after 300, and by far.
-errors = {lam: (descend(X, Y, lam, 300) - 1).norm(dim=(1, 2)) for lam in (0, 1)}
-assert errors[0][10] > errors[1][10] and errors[0][300] < errors[1][300] / 100
-
-# %% [markdown]
-# **3. Code.** Speed without bias: multiply the gradient of the *unregularised* loss by
-# $(X^H X + \lambda I)^{-1}$ before each step. Where does descent end, and how soon?
-
-# %% tags=["solution"]
-# A preconditioner changes the path and not the destination.
-B = torch.zeros_like(Y)
-for _ in range(20):
-    B = B - torch.linalg.solve(hessian(X, 0.01), gradient(X, Y, B))
-assert (B - 1).norm() < 1e-6
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: count the steps
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Gradient Descent Convergence".
+# How many steps does descent need to shrink its distance to the minimum a millionfold, given
+# $\kappa_H$? Return a real number, without rounding.
+
+
+# %% tags=["exercise"]
+def steps_needed(kappa_H):
+    return TODO  # `rate` and `math.log` will help
+
+
+distance = (descend(0, 1000) - minimiser(0)).norm(dim=1)
+counted = int((distance > 1e-6 * distance[0]).sum())
+check_1 = checker(
+    lambda answer: abs(answer(100) - counted) < 1.5,
+    hint="After t steps the distance has been multiplied by the rate t times.",
+)
+check_1(steps_needed)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# We need $\text{rate}^t = 10^{-6}$, so $t = \log 10^{-6} / \log \text{rate}$. For a large
+# $\kappa_H$ this is about $7 \kappa_H$. The work grows in proportion to the condition number.
+
+
+# %% tags=["solution"]
+def steps_needed(kappa_H):
+    return math.log(1e-6) / math.log(rate(kappa_H))
+
+
+print(f"predicted {steps_needed(100):.1f} steps, and counted {counted}")
+check_1(steps_needed)
+
+# %% [markdown]
+# ### Exercise 2: a race to the truth
+#
+# Compare $\lambda = 0$ with $\lambda = 0.01$. Which ends closer to the *true* weights after 300
+# steps?
+
+# %% tags=["exercise"]
+winner = TODO  # 0 or 0.01
+
+miss = {lam: (descend(lam, 300)[-1] - 1).norm() for lam in (0, 0.01)}
+check_2 = checker(
+    lambda answer: answer == min(miss, key=miss.get),
+    hint="Where does each run end if it goes on for ever?",
+)
+check_2(winner)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# The run without a penalty wins easily. The other has long since converged, but to a point whose
+# second weight is 0.5. Converging quickly is of no use if you converge to the wrong place.
+
+# %% tags=["solution"]
+for lam, distance in miss.items():
+    print(f"λ = {lam}: {distance:.4f} from the true weights")
+check_2(0)
+
+# %% [markdown]
+# ### Exercise 3: speed without bias
+#
+# There is a way to get the speed and keep the minimum. Use the gradient of the *unpenalised*
+# loss, but multiply it by the inverse of `hessian(0.01)` before each step, with a step size of 1.
+# A matrix used in this way is called a *preconditioner*. Write one such step.
+
+
+# %% tags=["exercise"]
+def preconditioned_step(B):
+    G = hessian(0) @ B - X.mH @ Y
+    return TODO
+
+
+def arrives(step):
+    B = torch.zeros_like(Y)
+    for _ in range(20):
+        B = step(B)
+    print(f"after 20 steps, B = {B.numpy().round(5)}")
+    return (B - 1).norm() < 1e-5
+
+
+check_3 = checker(
+    arrives,
+    hint="`torch.linalg.solve(A, G)` multiplies G by the inverse of A.",
+)
+check_3(preconditioned_step)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# The inverse Hessian lengthens the step in the flat direction, so both directions now converge
+# quickly. Descent still stops only where the unpenalised gradient is zero, which is at the true
+# weights. Twenty steps do what took 691 before. [Notebook 10](10_recommended_recipe.ipynb) builds
+# an optimiser for FNOs on this idea.
+
+
+# %% tags=["solution"]
+def preconditioned_step(B):
+    G = hessian(0) @ B - X.mH @ Y
+    return B - torch.linalg.solve(hessian(0.01), G)
+
+
+check_3(preconditioned_step)
+
+# %% [markdown]
+# ## Where to go next
+#
+# How large should $\lambda$ be? [Notebook 06](06_learnable_regularisation.ipynb) lets the data
+# decide. This notebook follows the section "Gradient Descent Convergence" of
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

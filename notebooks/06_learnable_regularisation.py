@@ -1,14 +1,18 @@
 # %% [markdown]
-# # 06 · Learnable regularisation
+# # 06 · Learning the penalty
 #
-# **Question.** One $\lambda$ for all modes is too much for some and too little for others. Can each
-# mode learn its own, and does a network gain from it?
+# [Notebook 05](05_hessian_conditioning.ipynb) showed that the ridge penalty $\lambda$ trades bias
+# for stability. How large should it be? One value for all the modes is too much for some and too
+# little for others. The write-up's first extension lets each mode learn its own $\lambda_k$ from
+# validation data. We build that method, see where it can get stuck, and ask whether a network
+# gains from it.
 #
-# **Prerequisites.** Notebooks 03 and 05. **Run time.** About a minute on two cores.
+# **You need** [notebook 03](03_regression_per_mode.ipynb) to
+# [notebook 05](05_hessian_conditioning.ipynb). **It runs** in about two minutes on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -16,253 +20,480 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
-import pandas as pd
 import torch
 from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
-from cafno_utils.spectral.regularisation import algorithm_1, scale_free
-from cafno_utils.spectral.ridge import RidgeError
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
 lesson = Lesson("06", profile)
 
 # %% [markdown]
-# ## The gradient through the fit
+# ## Every mode has its own best λ
 #
-# Keep $\lambda$ positive by writing it as $e^\alpha$, and let
-# $A = X^H X + \lambda I$. The fit on the training set is
-# $B = A^{-1} X^H Y$, and the write-up's Eq. 2 chooses $\alpha$ to minimise its loss on a validation
-# set, $\mathcal L_\text{val} = \|X_\text{val} B - Y_\text{val}\|_F^2$. From
-# $dA^{-1} = -A^{-1}\, dA\, A^{-1}$,
+# We take a hard dataset: the heat equation, with only 12 training samples, and with noise on the
+# targets. For each mode, we fit the training samples with a range of penalties. Then we measure
+# the *validation loss*, the squared error of that fit on other samples:
 #
-# $$\frac{dB}{d\alpha} = -\lambda A^{-1} B, \qquad
-# \frac{d\mathcal L_\text{val}}{d\alpha}
-# = 2 \operatorname{Re} \operatorname{tr}\Big(G^H \frac{dB}{d\alpha}\Big), \qquad
-# G = X_\text{val}^H (X_\text{val} B - Y_\text{val}).$$
-#
-# This is Eq. 3, with the conjugate and the real part that complex numbers need. The SVD of notebook
-# 03 gives $A^{-1} = V \operatorname{diag}(\sigma_i^2 + \lambda)^{-1} V^H$ for any $\lambda$.
+# $$\mathcal L_\text{val} = \|X_\text{val} B - Y_\text{val}\|^2 .$$
 
 # %%
-train, val = ca.generate("heat", 60, (32,), sensors=2, output_noise=0.3).split(0.5, 0.5)
-spectrum, k = ca.analyze(train, standardize=False), 5
-X, Y = (matrix[k] for matrix in spectrum.matrices(train.inputs, train.targets))
-X_val, Y_val = (matrix[k] for matrix in spectrum.matrices(val.inputs, val.targets))
+data = ca.generate("heat", n=212, grid=32, sensors=2, output_noise=0.5)
+train, val = data[:12], data[12:]
 
+
+def matrices(pairs, k):
+    """X_k and Y_k of notebook 03."""
+    fields = (pairs.inputs.double(), pairs.targets.double())
+    return [torch.fft.rfft(f, norm="forward")[..., k].conj() for f in fields]
+
+
+def validation_loss(lam, X, Y, X_val, Y_val):
+    B = torch.linalg.solve(X.mH @ X + lam * torch.eye(X.shape[1]), X.mH @ Y)
+    return (X_val @ B - Y_val).abs().square().sum()
+
+
+# %%
+lams = torch.logspace(-5, 2, 100)
+figure, ax = plots.panels()
+for k in (1, 6, 14):
+    problem = *matrices(train, k), *matrices(val, k)
+    losses = torch.stack([validation_loss(lam, *problem) for lam in lams])
+    (line,) = ax.semilogx(lams, losses / losses.min(), label=f"k = {k}")
+    ax.plot(lams[losses.argmin()], 1, "o", color=line.get_color())
+ax.set(
+    xlabel="penalty λ", ylabel="validation loss ÷ its least", ylim=(0.97, 1.6)
+)
+plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "best_lambda",
+    alt=(
+        "Validation loss against lambda for three modes. Two curves have a"
+        " valley, and the curve of the highest mode keeps falling as lambda"
+        " grows."
+    ),
+)
+
+# %% [markdown]
+# **Figure 6.1.** The validation loss of three modes as the penalty grows. A dot marks each
+# minimum.
+#
+# With too small a penalty, the fit follows the noise. With too large a one, it is biased. The
+# modes disagree about where the balance lies. At $k = 14$ the heat equation has left almost no
+# signal, and a large $\lambda$ costs nothing: it just predicts zero.
+
+# %% [markdown]
+# ## Descending on λ
+#
+# The write-up finds each minimum by gradient descent. To keep $\lambda$ positive, it writes
+# $\lambda = e^\alpha$ and descends on $\alpha$. (This $\alpha$ has nothing to do with the
+# smoothness dial of [notebook 02](02_datasets.ipynb).)
+#
+# We need the slope of $\mathcal L_\text{val}$ with respect to $\alpha$. With the Hessian
+# $H = X^H X + \lambda I$ of [notebook 05](05_hessian_conditioning.ipynb), the fit satisfies
+# $H B = X^H Y$. Differentiate both sides, using $dH / d\alpha = \lambda I$:
+#
+# $$\lambda B + H \frac{dB}{d\alpha} = 0, \qquad \text{so} \qquad \frac{dB}{d\alpha} = -\lambda H^{-1} B .$$
+#
+# Let $R = X_\text{val} B - Y_\text{val}$ be the validation errors. The loss is the sum of their
+# squared sizes, and so the chain rule gives
+#
+# $$\frac{d\mathcal L_\text{val}}{d\alpha} = 2\, \mathrm{Re} \sum \overline{R} \cdot \Big(X_\text{val} \frac{dB}{d\alpha}\Big) ,$$
+#
+# where the product is taken entry by entry, and the sum runs over all the entries. This is the
+# write-up's Eq. 3, with the conjugate and the real part that complex numbers need. We check it
+# against PyTorch's automatic gradient.
+
+
+# %%
+def slope(alpha, X, Y, X_val, Y_val):
+    lam = alpha.exp()
+    H = X.mH @ X + lam * torch.eye(X.shape[1])
+    B = torch.linalg.solve(H, X.mH @ Y)
+    dB = -lam * torch.linalg.solve(H, B)
+    R = X_val @ B - Y_val
+    return 2 * (R.conj() * (X_val @ dB)).real.sum()
+
+
+problem = *matrices(train, 6), *matrices(val, 6)
 alpha = torch.tensor(-1.0, dtype=torch.float64, requires_grad=True)
-_, sigma, Vh = torch.linalg.svd(X, full_matrices=False)
-A_inv = Vh.mH / (sigma**2 + alpha.exp()) @ Vh
-B = A_inv @ X.mH @ Y
-G = X_val.mH @ (X_val @ B - Y_val)
-by_hand = 2 * torch.trace(G.mH @ (-alpha.exp() * A_inv @ B)).real
-
-(by_autograd,) = torch.autograd.grad((X_val @ B - Y_val).abs().square().sum(), alpha)
-every_mode = RidgeError(spectrum, val).slope(alpha.detach().exp().expand(17, 1))
-assert_close(by_hand, by_autograd)
-assert_close(by_hand, every_mode[k, 0])
+validation_loss(alpha.exp(), *problem).backward()
+assert_close(slope(alpha, *problem), alpha.grad)
 
 # %% [markdown]
-# ## Algorithm 1, as written
-#
-# Start every mode at $\alpha = 0$ and take 100 gradient steps. The write-up names no step size; we
-# use $\beta = 1$. Two problems small enough to solve on paper show where this goes wrong.
-#
-# - **Scale.** With $X = c$, $Y = 2c$, $X_\text{val} = c$ and $Y_\text{val} = 1.6c$, the best
-#   $\lambda$ is $c^2/4$. Only the units change with $c$.
-# - **Two minima.** With $X = \operatorname{diag}(1, 0.01)$, each direction has its own best
-#   $\lambda$.
+# The write-up's **Algorithm 1** starts at $\alpha = 0$, which is $\lambda = 1$, and takes up to
+# 100 steps down this slope. It leaves the step size $\beta$ open, and we take $\beta = 1$.
 
 
 # %%
-def one_mode(X, Y):
-    """Fields of one point, so that X and Y are the data matrices of their only mode."""
-    return ca.Pairs(*(torch.tensor(rows, dtype=torch.float64)[..., None] for rows in (X, Y)))
+def algorithm_1(problem, beta=1.0, steps=100):
+    """λ at the start and after each step."""
+    alphas = [torch.tensor(0.0, dtype=torch.float64)]
+    for _ in range(steps):
+        alphas.append(alphas[-1] - beta * slope(alphas[-1], *problem))
+    return torch.stack(alphas).exp()
 
-
-def problem(X, Y, X_val, Y_val):
-    return RidgeError(ca.analyze(one_mode(X, Y), standardize=False), one_mode(X_val, Y_val))
-
-
-figure, (left, right) = plots.panels(2, size=(4.2, 3))
-for c, label in ((1, "1"), (1 / 64, "1/64"), (8, "8")):
-    error = problem([[c], [0]], [[2 * c], [0]], [[c]], [[1.6 * c]])
-    left.semilogy(algorithm_1(error) / c**2, label=f"c = {label}")
-    assert abs(scale_free(error) / c**2 - 0.25) < 1e-3
-left.axhline(0.25, color="black", linestyle=":", label="the optimum")
-left.set(xlabel="step", ylabel="λ / c²", title="one problem in three units")
-
-error = problem([[1, 0], [0, 0.01]], [[1], [0.01]], [[1, 0], [0, 1]], [[0.5], [0.9]])
-lams = torch.logspace(-8, 3, 200, dtype=torch.float64)[None]
-right.semilogx(lams[0], error(lams)[0], color="black")
-for label, lam in (("recommended", scale_free(error)), ("Algorithm 1", algorithm_1(error)[-1])):
-    right.plot(lam, error(lam[None])[0], "o", markersize=8, label=label)
-right.set(xlabel="λ", ylabel="validation loss", title="two minima")
-left.legend()
-right.legend()
-lesson.show(figure, "algorithm_1")
 
 # %% [markdown]
-# At $c = 1/64$ the gradient is tiny and $\lambda$ never leaves 1. At $c = 8$ an overshoot throws it
-# far below the optimum, where it stays. That is the write-up's proof at work: it shows that the
-# gradient vanishes when $\lambda \ll \sigma^2$. So the iteration *stops* there, but nothing says
-# that it stops at the best $\lambda$. On the right it stays in the worse of two valleys, because
-# that is where it started.
+# ## The answer should not depend on the units
 #
-# The **recommended** search has no units and no starting point. It writes
-# $\lambda = t\,\sigma_{\max}^2$, tries $t = 10^{-12}, \dots, 10^4$ and $\infty$, and then refines
-# the best by following the sign of Eq. 3. It can also do without a validation set. The error on
-# sample $s$, had it been left out of the fit, is its residual divided by $1 - h_s$. The *leverage*
-# $h_s = (X A^{-1} X^H)_{ss}$ is the weight of that sample's target in its own prediction.
-#
-# ## What λ learns
+# To test the algorithm, we use a problem that can be solved on paper. It has one training sample,
+# with input $c$ and target $2c$, and one validation sample, with input $c$ and target $1.6c$. The
+# number $c$ stands for the units in which we measure. The fit is $B = 2c^2 / (c^2 + \lambda)$,
+# and the validation sample wants $B = 1.6$. So the best penalty is $\lambda = c^2/4$, and in any
+# units a good method should end at $B = 1.6$.
 
 
 # %%
-def learned(**options):
-    """The median over 25 datasets of λ / σ²_max, and of κ."""
+def tiny_problem(c):
+    return [
+        torch.tensor([[c * x]], dtype=torch.float64) for x in (1, 2, 1, 1.6)
+    ]
+
+
+def fitted(c, lam):
+    return 2 * c**2 / (c**2 + lam)
+
+
+figure, ax = plots.panels()
+ax.axhline(1.6, color="black", linestyle=":", label="the best fit")
+for c, label in ((1, "c = 1"), (1 / 64, "c = 1/64"), (8, "c = 8")):
+    ax.plot(fitted(c, algorithm_1(tiny_problem(c))), label=label)
+ax.set(xlabel="step of Algorithm 1", ylabel="fitted weight $B$")
+plots.legend_below(figure, columns=4)
+lesson.show(
+    figure,
+    "algorithm_1",
+    alt=(
+        "For c equal to 1 the fitted weight settles on 1.6. For c equal to one"
+        " sixty-fourth it stays at 0, and for c equal to 8 it ends stuck at 2."
+    ),
+)
+
+# %% [markdown]
+# **Figure 6.2.** Algorithm 1 on one problem, written in three different units.
+#
+# With $c = 1$ the algorithm works well. With small numbers the slope is tiny, so $\lambda$ never
+# leaves 1, which is far too large for such data. With large numbers the slope is huge, and one
+# step throws $\lambda$ close to zero. The loss is flat there, so it never comes back.
+#
+# So Algorithm 1 needs data of a suitable size, or a step size chosen to match. The write-up does
+# not say how its data is scaled.
+#
+# The **recommended** search avoids the question. It measures $\lambda$ in units of the mode's
+# largest $\sigma^2$, and simply tries every power of ten from $10^{-12}$ to $10^4$, as well as
+# infinity. It then refines the best of these by following the sign of the slope. That is what
+# `ca.learn_lambda` does.
+
+# %% tags=["nbval-check-output"]
+for c in (1, 1 / 64, 8):
+    # Fields of one point. An analysis needs two samples, so one is zero.
+    one = ca.Pairs([[c], [0.0]], [[2 * c], [0.0]])
+    other = ca.Pairs([[c]], [[1.6 * c]])
+    lam = ca.learn_lambda(ca.analyze(one, standardize=False), other)
+    print(f"c = {c:<8} B = {fitted(c, lam.item()):.3f}")
+
+# %% [markdown]
+# ## What does λ learn?
+#
+# The write-up expects $\lambda_k$ to be near zero on well-conditioned modes, and large on
+# ill-conditioned ones. Let us look at a dataset with one input channel, where every mode has the
+# perfect $\kappa = 1$. We vary the noise on the targets.
+
+
+# %%
+def typical_lambda(noise):
+    """The median over 25 datasets of λ / σ², for each mode."""
     found = []
     for seed in range(25):
-        data = ca.generate("heat", 40, (64,), seed, **options)
-        s = ca.analyze(data)
-        found.append(
-            torch.stack(
-                [ca.learn_lambda(s, data, leave_one_out=True) / s.sigma[:, 0] ** 2, s.kappa]
-            )
+        pairs = ca.generate(
+            "heat", n=240, grid=64, seed=seed, output_noise=noise
         )
-    return torch.stack(found).median(0).values[:, 1:16]
+        spectrum = ca.analyze(pairs[:40])
+        lam = ca.learn_lambda(spectrum, pairs[40:])
+        found.append(lam / spectrum.sigma[:, 0] ** 2)
+    return torch.stack(found).median(0).values
 
 
-figure, (left, right) = plots.panels(2, size=(4.2, 3), sharey=True)
+figure, ax = plots.panels()
 for noise in (0.1, 0.3, 1):
-    t, _ = learned(output_noise=noise)
-    left.semilogy(range(1, 16), t.clamp(1e-6, 1e4), ".-", label=f"output noise {noise}")
-left.set(
-    xlabel="wavenumber $k$", ylabel=r"$\lambda_k / \sigma_{\max}^2$", title="one channel: κ = 1"
+    # The fit keeps the share σ² / (σ² + λ) of the least-squares weight.
+    kept = 1 / (1 + typical_lambda(noise))
+    ax.plot(range(1, 21), kept[1:21], ".-", label=f"noise {noise:.0%}")
+ax.set(
+    xlabel="wavenumber $k$",
+    ylabel="share of the weight kept",
+    xticks=[1, 5, 10, 15, 20],
 )
-for noise in (0.01, 0.1, 1):
-    t, kappa = learned(sensors=2, input_noise=noise, output_noise=0.1)
-    right.loglog(kappa, t.clamp(1e-6, 1e4), "o", label=f"sensor noise {noise}")
-right.set(xlabel="condition number κ", title="two sensors")
-left.legend()
-right.legend()
-lesson.show(figure, "learned_lambda")
+plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "learned_lambda",
+    alt=(
+        "The share of the weight that the learned penalty keeps is 1 at low"
+        " wavenumbers and falls towards 0 at high ones, sooner when the noise"
+        " is larger."
+    ),
+)
 
 # %% [markdown]
-# The write-up expects $\lambda_k$ to vanish on well-conditioned modes and to be large on
-# ill-conditioned ones. On the left every mode has $\kappa = 1$, and yet $\lambda_k$ spans many
-# decades: it follows the ratio of noise to signal, from 0 to $\infty$ (drawn at $10^{-6}$ and
-# $10^4$). On the right the largest $\kappa$ go with the *smallest* relative $\lambda$.
+# **Figure 6.3.** The effect of the learned penalty on each mode. A share of 1 means no penalty,
+# and 0 means that the mode is switched off.
 #
-# Does it repair Poisson, where the write-up blames a fixed $\lambda$ for bias? First the
-# closed-form fit alone, on clean test targets:
+# The penalty does vary from mode to mode, although $\kappa$ does not. It leaves the strong low
+# modes alone, and switches a mode off once its signal sinks into the noise. With more noise, that
+# happens sooner. So the learned $\lambda_k$ is a noise filter, and it responds to noise even
+# where the conditioning is perfect.
 
+# %% [markdown]
+# ## From λ to a network
+#
+# All of this concerns $C_k$, the matrix that maps inputs to targets. An FNO has no such matrix.
+# Its $M(k)$ maps one layer's channels to the next layer's, and the write-up does not spell out
+# how a penalty on the one reaches the other. We try two ways.
+#
+# **Penalise the network's weights.** Add $\sum_k \lambda_k \|M(k)\|^2$ for each layer to the
+# training loss, with $\lambda_k$ from Algorithm 1, rescaled to suit a mean squared error. This is
+# our closest reading of the text, so the course labels it *as written*. It starts from the modes
+# of `condition_aware`.
+#
+# **Put the fit inside the model.** Keep the ridge fit itself, and let the network learn only what
+# the fit leaves over:
+#
+# $$\text{prediction} = \text{ridge fit}(v) + \text{FNO}(v) .$$
+#
+# We call the first term the *ridge branch*. This is the recommended scheme `learned_lambda`,
+# which starts from the modes of `static`. It uses the branch when the branch alone removes at
+# least half of the squared validation error. Here are the two parts at work on Burgers' equation.
 
 # %%
-def ridge_errors(name, **options):
-    train, val = ca.generate(name, 80, (64,), **options).split(0.5, 0.5)
-    test = ca.generate(name, 200, (64,), seed=1, **options | {"output_noise": 0})
-    s = ca.analyze(train, standardize=False)
-    X, Y = s.matrices(test.inputs, test.targets)
-    lams = {"λ = 0": 0.0, "λ = 1": 1.0, "Algorithm 1": ca.learn_lambda(s, val, as_written=True)}
-    lams["recommended"] = ca.learn_lambda(s, val)
-    return {n: float((X @ ca.ridge(s, lam).mH - Y).norm() / Y.norm()) for n, lam in lams.items()}
+pairs = ca.generate("burgers", n=250, grid=64)
+run = ca.fit(
+    pairs[:200],
+    pairs[200:240],
+    "learned_lambda",
+    width=16,
+    epochs=lesson.pick(smoke=2, laptop=20),
+)
+sample = pairs[240]
+linear = ca.predict(run.model.ridge, sample.inputs)
+whole = ca.predict(run.model, sample.inputs)
 
-
-cases = {
-    "Poisson": ridge_errors("poisson"),
-    "noisy Poisson": ridge_errors("poisson", output_noise=0.3),
-}
-cases["noisy sensors"] = ridge_errors("heat", sensors=2, output_noise=0.3)
-closed = pd.DataFrame(cases).T
-lesson.table(closed)
-assert closed.recommended.Poisson < 1e-5 < 0.01 < closed["Algorithm 1"].Poisson
-assert (closed.recommended[1:] < closed["λ = 0"][1:]).all()
+x = torch.arange(64) / 64
+figure, ax = plots.panels(height=3.6)
+ax.plot(x, sample.targets[0, 0], color="0.75", linewidth=5, label="truth")
+ax.plot(x, linear[0, 0], color="black", label="ridge branch")
+ax.plot(x, (whole - linear)[0, 0], color="C0", label="network")
+ax.plot(x, whole[0, 0], "--", color="C2", label="their sum")
+ax.set(xlabel="position $x$", ylabel="velocity")
+plots.legend_below(figure, columns=4)
+lesson.show(
+    figure,
+    "ridge_branch",
+    alt=(
+        "The ridge branch gives the broad shape of a Burgers solution. The"
+        " network adds a smaller correction, and their sum lies on the truth."
+    ),
+)
 
 # %% [markdown]
-# A fixed $\lambda$ does bias Poisson. Algorithm 1 leaves that bias as it is, because Poisson's
-# solutions are small and so are its gradients. The recommended search removes it, and under noise
-# it also beats $\lambda = 0$.
+# **Figure 6.4.** One unseen Burgers solution, and the two parts of its prediction.
 #
-# ## From λ to the network
+# The linear fit gets the broad shape, and the network supplies the nonlinear steepening.
+
+# %% [markdown]
+# ## The experiment
 #
-# $C_k$ maps inputs to targets, while a layer's $M(k)$ maps features to features, and the write-up
-# does not say how the one regularises the other. We build two bridges.
-#
-# - **As written:** add $\sum_\ell \sum_k \lambda_k \|M_\ell(k)\|_F^2$ to the loss, with Algorithm
-#   1's $\lambda_k$ divided by $N d_\text{out}$ and the inputs' variance, the factor between
-#   Eq. 1 and a mean squared error on standardised fields. It is the closest to the text, but it is
-#   not Eq. 1: a larger lift gives the same outputs with a smaller $M$.
-# - **Recommended:** keep Eq. 1 itself inside the model, as
-#   $u = \mathcal F^{-1}[C_k \hat v(k)] + \text{FNO}(v)$. The network learns only what the fit
-#   leaves. This *ridge branch* is used where it explains half of the validation variance.
-#
-# Each is set beside the scheme that it extends. From here on training uses `fit`'s own optimiser
-# settings, which are better than notebook 04's.
+# We compare each version with the scheme that it extends. The problems are heat, Poisson, the
+# wave and Burgers, and a fifth called *noisy sensors*: the heat equation seen through two noisy
+# sensors, with noise on the training targets too. From here on we train with the package's own
+# settings, which are those of [notebook 01](01_fourier_neural_operators.ipynb): the relative
+# error as the loss, and a learning rate that falls.
 
 # %%
 trials = lesson.study("learned_lambda")
-lesson.show(plots.errors(trials), "errors")
-lesson.compare(trials, baseline="static")
+assert trials["this run"].failure.isna().all()
+
+# %%
+lesson.show(
+    plots.errors(trials),
+    "errors",
+    alt=(
+        "Test errors of four arms on five problems. The recommended scheme is"
+        " exact on the three linear problems and best on the other two. The"
+        " penalty as written raises the error."
+    ),
+)
+
+# %% [markdown]
+# **Figure 6.5.** Test errors, with one dot for each seed. Compare green with blue, and black with
+# orange.
+#
+# In the committed panel, the recommended version (green) improves on `static` (blue) everywhere.
+# On the three clean linear problems it is exact, because the ridge branch solves them. The
+# penalty on the network's weights (black) does worse than `condition_aware` (orange).
 
 # %%
 lesson.verdicts(
-    trials, ("learned_lambda as written", "condition_aware"), ("learned_lambda", "static")
+    trials,
+    ("learned_lambda as written", "condition_aware"),
+    ("learned_lambda", "static"),
 )
-assert all(table.failure.isna().all() for table in trials.values())
 
 # %% [markdown]
-# ## What we learned
+# Be careful about what this shows. The as-written arm rests on three choices of ours: the step
+# size, the scale of the data, and the way that $\lambda_k$ reaches the network. Its loss counts
+# against that combination, and not against every reading of the write-up. And most of the
+# recommended arm's gain comes from having the linear fit in the model at all. The
+# [full table](../results/learned_lambda.md) has every number.
+
+# %% [markdown]
+# ## Summary
 #
-# - Eq. 3 is right, given a conjugate and a real part. Plain steps along it depend on the data's
-#   units and on the starting point; a search relative to $\sigma_{\max}^2$ does not.
-# - The best $\lambda_k$ follows noise, not conditioning.
-# - In the committed trials, decaying $M(k)$ by the written $\lambda_k$ raises the network's error
-#   on every problem, Poisson included.
-# - The ridge branch lowers it on every problem, and solves the clean linear ones to round-off. Most
-#   of that is owed to having the closed-form fit in the model at all: the learned $\lambda_k$ is
-#   what keeps that fit exact on clean data and steady under noise.
-# - Under noise, fewer modes are themselves a regulariser: there `condition_aware`, for once,
-#   is as good as `static`.
-#
-# Notebook 07 takes the second extension: a set for each layer.
-#
+# - Each mode has its own best penalty, and validation data can find it.
+# - The slope in Eq. 3 is right. Plain steps along it work for data of a suitable size, and a
+#   search in units of $\sigma^2$ works for any.
+# - The learned penalty switches off the modes whose signal is lost in noise.
+# - The ridge fit helps a network most when it is part of the model.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Why is $c^2/4$ the best $\lambda$ in the first small problem?
-
-# %% tags=["solution"]
-# The fit is 2c²/(c² + λ), and the validation sample asks for 1.6.
-c = 3.0
-error = problem([[c], [0]], [[2 * c], [0]], [[c]], [[1.6 * c]])
-assert error(torch.tensor([[c**2 / 4]], dtype=torch.float64)) < 1e-20
-
-# %% [markdown]
-# **2. Predict, then run.** Would a smaller step $\beta$ rescue Algorithm 1 at $c = 8$? Would that
-# same $\beta$ do at $c = 1$?
-
-# %% tags=["solution"]
-# Yes, and no: the gradient scales like c², so no one step suits data of unknown units.
-for c, arrives in ((8, True), (1, False)):
-    error = problem([[c], [0]], [[2 * c], [0]], [[c]], [[1.6 * c]])
-    end = algorithm_1(error, beta=1 / 64)[-1] / c**2
-    assert (abs(end - 0.25) < 0.01) == arrives
-
-# %% [markdown]
-# **3. Code.** Check the leave-one-out shortcut by refitting four times, for $X = (1, 1, 1, 1)$,
-# $Y = (0, 1, 2, 3)$ and $\lambda = 10/11$.
-
-# %% tags=["solution"]
-y, lam = torch.arange(4.0, dtype=torch.float64), 10 / 11
-refitted = sum((y[i] - (y.sum() - y[i]) / (3 + lam)) ** 2 for i in range(4))
-four = one_mode([[1]] * 4, y[:, None].tolist())
-shortcut = RidgeError(ca.analyze(four, standardize=False), four, leave_one_out=True)
-assert_close(shortcut(y.new_tensor([[lam]]))[0, 0], refitted)
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: rescue Algorithm 1
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Learnable Regularization via Bilevel Optimization".
+# The algorithm worked at $c = 1$ with $\beta = 1$. Find a step size, as a function of $c$, that
+# reaches $B = 1.6$ for $c = 3$ and for $c = 8$ too. The check allows 500 steps.
+
+
+# %% tags=["exercise"]
+def step_size(c):
+    return TODO
+
+
+def ends(answer):
+    return [
+        fitted(c, algorithm_1(tiny_problem(c), answer(c), 500)[-1]).item()
+        for c in (1, 3, 8)
+    ]
+
+
+check_1 = checker(
+    lambda answer: all(abs(B - 1.6) < 0.01 for B in ends(answer)),
+    hint=(
+        "How does a squared error change when all the data is multiplied by c?"
+    ),
+)
+check_1(step_size)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# The loss, and so its slope, is proportional to $c^2$. A step size of $1/c^2$ cancels that.
+# Scaling the data to a size of 1 before you start has the same effect, and also puts the starting
+# point $\lambda = 1$ in a sensible place.
+
+
+# %% tags=["solution"]
+def step_size(c):
+    return 1 / c**2
+
+
+print("final weights:", [round(B, 3) for B in ends(step_size)])
+check_1(step_size)
+
+# %% [markdown]
+# ### Exercise 2: the best penalty for clean data
+#
+# The Poisson data below has no noise. After `ca.learn_lambda`, roughly what share of the
+# least-squares weight does mode $k = 20$ keep? That mode holds less than a millionth of the
+# energy.
+
+# %% tags=["exercise"]
+share = TODO  # a number from 0 to 1
+
+clean = ca.generate("poisson", n=80, grid=64)
+spectrum = ca.analyze(clean[:40])
+sigma2 = spectrum.sigma[20, 0] ** 2
+kept = sigma2 / (sigma2 + ca.learn_lambda(spectrum, clean[40:])[20])
+check_2 = checker(
+    lambda answer: abs(answer - kept) < 0.2,
+    hint="What was it that made a penalty useful in Figure 6.1?",
+)
+check_2(share)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# It keeps all of it. A penalty only protects against noise, and here there is none. A weak mode
+# is not the same as a noisy one. The write-up makes this point too: on Poisson, any fixed
+# $\lambda$ is pure bias.
+
+# %% tags=["solution"]
+print(f"share kept: {kept:.4f}")
+check_2(1)
+
+# %% [markdown]
+# ### Exercise 3: validation without a validation set
+#
+# When samples are scarce, each can take its turn as the validation set. Leave one sample out, fit
+# the others, and score the fit on that one. Add up the losses over all the samples. Write this
+# *leave-one-out* loss.
+
+
+# %% tags=["exercise"]
+def leave_one_out(lam, X, Y):
+    total = 0
+    for s in range(len(X)):
+        others = torch.arange(len(X)) != s
+        total = total + TODO  # use validation_loss; X[[s]] is row s
+    return total
+
+
+X, Y = matrices(train, 6)
+hat = X @ torch.linalg.solve(X.mH @ X + 0.1 * torch.eye(2), X.mH)
+shortcut = ((hat @ Y - Y)[:, 0] / (1 - hat.diag())).abs().square().sum()
+check_3 = checker(
+    lambda answer: torch.isclose(answer(0.1, X, Y), shortcut),
+    hint="Train on `X[others]` and `Y[others]`.",
+)
+check_3(leave_one_out)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# The loop makes one fit for each sample. The check gets the same number from a single fit, by a
+# classic shortcut. The matrix `hat` turns the targets into the fitted values, so its diagonal
+# says how much each sample pulls the fit towards itself. Dividing each error by one minus that
+# pull undoes it. The package uses this shortcut, so that small datasets can use all their samples
+# for both jobs.
+
+
+# %% tags=["solution"]
+def leave_one_out(lam, X, Y):
+    total = 0
+    for s in range(len(X)):
+        others = torch.arange(len(X)) != s
+        total = total + validation_loss(
+            lam, X[others], Y[others], X[[s]], Y[[s]]
+        )
+    return total
+
+
+print(
+    f"by refitting {leave_one_out(0.1, X, Y):.6f}, by the shortcut"
+    f" {shortcut:.6f}"
+)
+check_3(leave_one_out)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 07](07_per_layer_truncation.ipynb) takes the second extension, a set of modes for each
+# layer. This notebook follows the section "Learnable Regularization via Bilevel Optimization" of
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

@@ -1,14 +1,18 @@
 # %% [markdown]
-# # 07 · Per-layer truncation
+# # 07 · A set of modes for each layer
 #
-# **Question.** An FNO's first layer sees something like the input, and its last something like the
-# solution. Should each layer have its own modes?
+# So far, every layer of an FNO has had the same modes, chosen from the targets. But the first
+# layer sees something like the input, and only the last sees something like the solution. The
+# write-up's second extension gives each layer its own set. We look inside a network to see
+# whether the layers really differ, and then test the idea.
 #
-# **Prerequisites.** Notebooks 03 and 04. **Run time.** About a minute on two cores.
+# **You need** [notebook 01](01_fourier_neural_operators.ipynb),
+# [notebook 03](03_regression_per_mode.ipynb) and [notebook 04](04_truncation_1d.ipynb). **It
+# runs** in about two minutes on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -16,196 +20,379 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
-from itertools import pairwise
-
 import pandas as pd
 import torch
 from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 from cafno_utils.training.extensions import layer_spectra
 
 lesson = Lesson("07", profile)
 
 # %% [markdown]
-# ## The same analysis, one level down
+# ## What the layers see
 #
-# Layer $\ell$ maps the features $v_\ell$ to $v_{\ell+1}$. Treat these as inputs and targets, and
-# notebook 03 applies unchanged:
-#
-# $$\text{score}^\ell(k) = \frac{\|Y_k^\ell\|_F^2}{\kappa(X_k^\ell)}, \qquad
-# X_k^\ell \in \mathbb C^{N \times w} \text{ from } v_\ell, \quad
-# Y_k^\ell \in \mathbb C^{N \times w} \text{ from } v_{\ell+1}.$$
-#
-# Features need a trained network, so the write-up's **Algorithm 2** has three steps: train briefly
-# with the global set (the *bootstrap*, here 15% of the epochs); choose $\mathcal S^\ell$ for each
-# layer by notebook 04's rule; and train again from scratch. Here is one mode of the second layer.
+# The fields inside a network are called its *features*. As in
+# [notebook 01](01_fourier_neural_operators.ipynb), $v_0$ is the field after the lift, and
+# $v_\ell$ is the field after $\ell$ layers. Each has $w$ channels. Let us train an FNO briefly on
+# the heat equation, giving it almost every mode of the grid, and look at the features of one
+# sample.
+
 
 # %%
-samples, epochs, width, seeds = lesson.pick((100, 3, 8, 2), (400, 8, 16, 5), (400, 8, 16, 20))
-
-
-def bootstrap(problem, seed=0, **options):
-    train, val = ca.generate(problem, samples, (128,), seed).split(0.8, 0.2)
-    run = ca.fit(train, val, epochs=epochs, width=width, seed=seed, **options)
+def train_briefly(problem, seed=0, **options):
+    """A model and its training inputs."""
+    pairs = ca.generate(
+        problem, n=lesson.pick(smoke=100, laptop=400), grid=128, seed=seed
+    )
+    train, val = pairs.split(0.8, 0.2)
+    epochs = lesson.pick(smoke=2, laptop=8)
+    run = ca.fit(train, val, epochs=epochs, width=16, seed=seed, **options)
     return run.model, train.inputs
 
 
-model, inputs = bootstrap("heat", scheme="condition_aware")
-with torch.no_grad():
-    v = list(model.network.features(model.normalise(inputs)))  # v_0 ... v_4
-X, Y = (torch.fft.rfft(f.double(), norm="forward")[..., 3] for f in v[1:3])
+@torch.no_grad()
+def features(model, inputs):
+    """v_0 to v_4. A fitted model scales its inputs before its network."""
+    return list(model.network.features(model.normalise(inputs)))
+
+
+model, inputs = train_briefly("heat", scheme="standard", modes=64)
+v = features(model, inputs)
+
+# %%
+figure, axes = plots.panels(rows=3, height=1.6, sharex=True)
+for ax, depth in zip(axes, (0, 2, 4), strict=True):
+    three = v[depth][0].std(dim=1).topk(3).indices
+    ax.plot(torch.arange(128) / 128, v[depth][0, three].T, linewidth=1.2)
+    ax.set(ylabel=f"$v_{depth}$")
+ax.set(xlabel="position $x$")
+lesson.show(
+    figure,
+    "features",
+    alt=(
+        "Three channels at three depths. They are jagged after the lift and"
+        " become smoother with depth."
+    ),
+)
+
+# %% [markdown]
+# **Figure 7.1.** The three strongest channels after the lift (top), after two layers and after
+# all four (bottom).
+#
+# The features start as rough as the input, and end nearly as smooth as the target. So the early
+# layers handle modes that the last one has no use for.
+
+# %% [markdown]
+# ## The same analysis, one level down
+#
+# A layer turns $v_{\ell-1}$ into $v_\ell$. Treat these as its own inputs and targets, and all of
+# [notebook 03](03_regression_per_mode.ipynb) applies unchanged. For each mode, $X_k$ now holds
+# the coefficients of $v_{\ell-1}$, and $Y_k$ holds those of $v_\ell$. Each has a row for every
+# sample and $w$ columns. The score is again the energy of $Y_k$ divided by the condition number
+# of $X_k$.
+
+# %%
+k = 3  # in the second layer, which turns v[1] into v[2]
+X = torch.fft.rfft(v[1].double(), norm="forward")[..., k].conj()
+Y = torch.fft.rfft(v[2].double(), norm="forward")[..., k].conj()
 by_hand = 2 * Y.abs().square().sum() / torch.linalg.cond(X)
 
+# layer_spectra runs ca.analyze for each of the four layers in turn.
 written = list(layer_spectra(model, inputs, standardize=False))
-assert_close(written[1].score[3], by_hand)
+assert_close(written[1].score[k], by_hand)
 
 # %% [markdown]
-# The package never holds all the features, as this cell did. It passes a batch at a time through
-# the network and folds it into each mode's QR factor, so memory does not grow with $N$.
+# There is a circle here. To choose the modes we need features, to get features we need a trained
+# network, and to train one we need modes. The write-up's **Algorithm 2** breaks the circle in
+# three steps.
 #
-# ## Three things go wrong
-
-# %%
-repaired = list(layer_spectra(model, inputs))
-figure, axes = plots.panels(3, size=(3.5, 2.9))
-for depth, (raw, centred) in enumerate(zip(written, repaired, strict=True), 1):
-    axes[0].semilogy(raw.kappa[:64], label=f"layer {depth}")
-    axes[1].semilogy(centred.kappa[:64])
-    axes[2].semilogy((raw.energy / raw.energy.sum())[:25], ".-")
-axes[0].set(xlabel="wavenumber $k$", ylabel="κ", title="as written")
-axes[1].set(xlabel="wavenumber $k$", ylabel="κ", title="rank-aware", ylim=(0.5, 1e10))
-axes[0].set_ylim(0.5, 1e10)
-axes[2].axvspan(-0.5, model.modes[0].wavenumbers.max() + 0.5, color="0.92", zorder=0)
-axes[2].set(xlabel="wavenumber $k$", ylabel="share of energy", title="the bootstrap's modes shaded")
-figure.legend(loc="outside lower center", ncols=4)
-lesson.show(figure, "feature_spectra")
-
-assert written[0].kappa[1:64].min() > 1e6 and (repaired[0].kappa == 1).all()
-at_zero = [float(s.energy[0] / s.energy.sum()) for s in written]
-lesson.say(f"The mode $k = 0$ holds {min(at_zero):.0%} to {max(at_zero):.0%} of a layer's energy.")
-
-# %% [markdown]
-# 1. **The first layer's $\kappa$ is round-off.** The lift copies one input channel into $w$, so
-#    $X_k$ has rank 1 and $\sigma_{\min}$ is numerical noise. The rank-aware $\kappa$ says 1.
-# 2. **The mean takes a large share of the energy.** Biases and the nonlinearity fill $k = 0$ with
-#    something that is the same in every sample.
-# 3. **The bootstrap marks its own work.** A mode outside its set has no weight to train, so the
-#    features cannot show what that mode would have been good for.
-#
-# The **recommended** version bootstraps on twice the modes, centres and scales the features, and
-# ranks by energy. It also only *adds* to the global set: features rich in a mode are a reason to
-# keep it, but the targets may need a mode that is weak in the features.
-#
-# ## The sets by depth
-#
-# Recall from notebook 02 that heat is *parabolic* and the wave *hyperbolic*.
-# To see what the features themselves prefer, the lower row lets the bootstrap have *every* mode,
-# and adds no global set.
+# 1. Train briefly with one set for all the layers, chosen as in
+#    [notebook 04](04_truncation_1d.ipynb). This short run is called the *bootstrap*.
+# 2. Apply the rule of [notebook 04](04_truncation_1d.ipynb) to each layer's features, which gives
+#    a set for each layer.
+# 3. Train a new network from scratch with those sets.
 
 
 # %%
-def layer_sets(problem, seed, as_written):
-    if as_written:
-        model, inputs = bootstrap(problem, seed, scheme="condition_aware")
-    else:
-        model, inputs = bootstrap(problem, seed, scheme="standard", modes=64)
-    spectra = layer_spectra(model, inputs, standardize=not as_written)
-    return [ca.select(s, "score" if as_written else "energy", eta=0.95) for s in spectra]
+def algorithm_2(problem, seed=0):
+    """Steps 1 and 2: a set for each layer."""
+    bootstrap, inputs = train_briefly(problem, seed, scheme="condition_aware")
+    spectra = layer_spectra(bootstrap, inputs, standardize=False)
+    return [
+        ca.select(spectrum, rule="score", eta=0.95) for spectrum in spectra
+    ]
 
 
-rules = {"as written": True, "centred, bootstrap on all modes": False}
-found = {
-    (problem, rule): [layer_sets(problem, seed, as_written) for seed in range(seeds)]
-    for rule, as_written in rules.items()
+sets = {problem: algorithm_2(problem) for problem in ("heat", "wave")}
+
+# %%
+figure, axes = plots.panels(rows=2, height=2.1, sharex=True)
+for ax, (problem, by_layer) in zip(axes, sets.items(), strict=True):
+    for layer, modes in enumerate(by_layer, start=1):
+        ax.plot(
+            modes.wavenumbers,
+            [layer] * len(modes),
+            "s",
+            color=plots.colour("per_layer"),
+            markersize=4,
+        )
+    ax.set(title=problem, ylabel="layer", yticks=[1, 2, 3, 4], ylim=(4.6, 0.4))
+ax.set(xlabel="wavenumber $k$")
+lesson.show(
+    figure,
+    "sets_by_depth",
+    alt=(
+        "For heat, the first layer keeps many modes and later layers fewer and"
+        " fewer. For the wave, every layer keeps many."
+    ),
+)
+
+# %% [markdown]
+# **Figure 7.2.** The modes that Algorithm 2 gives each layer. Each square is one kept mode.
+#
+# For heat, the sets shrink with depth like a funnel, just as the features grew smoother. For the
+# wave they stay large, because a wave is never smoothed. The write-up anticipates this
+# difference. The figure is one seed, so we check the sizes on a few more.
+
+# %%
+seeds = range(lesson.pick(smoke=1, laptop=4))
+sizes = {
+    problem: (
+        pd.DataFrame(
+            [map(len, algorithm_2(problem, seed)) for seed in seeds]
+        ).mean()
+    )
     for problem in ("heat", "wave")
 }
-figure, axes = plots.panels(2, 2, size=(4.6, 1.9), sharex=True, sharey=True)
-for ax, ((problem, rule), runs) in zip(axes.flat, found.items(), strict=True):
-    for depth, modes in enumerate(runs[0], 1):
-        ax.plot(modes.wavenumbers, [depth] * len(modes), "s", color=plots.colour("per_layer"))
-    ax.set(title=f"{problem}, {rule}", xlabel="wavenumber $k$", ylabel="layer", yticks=[1, 2, 3, 4])
-    ax.set_ylim(4.6, 0.4)
-    ax.label_outer()
-lesson.show(figure, "sets_by_depth")
+table = pd.DataFrame(sizes).set_axis([f"layer {i}" for i in (1, 2, 3, 4)])
+lesson.say(f"The number of kept modes, averaged over {len(seeds)} seed(s):")
+lesson.table(table)
 
 # %% [markdown]
-# The write-up hints that the sets should *nest* for a parabolic problem, each within the one
-# before, as the features grow smoother, and that they need not for a hyperbolic one. The figure is
-# one seed; the table counts over all.
+# ## Three things to watch for
+#
+# **The first layer's condition number is rounding error.** The lift makes 16 channels out of one,
+# so they are all multiples of each other. Then $X_k$ has rank 1, and its smallest singular value
+# would be exactly zero if computers did not round. The recommended $\kappa$ of
+# [notebook 03](03_regression_per_mode.ipynb) ignores such singular values.
 
 # %%
-rows = []
-for (problem, rule), runs in found.items():
-    steps = [(outer, inner) for sets in runs for outer, inner in pairwise(sets)]
-    sizes = torch.tensor([[len(modes) for modes in sets] for sets in runs]).float().mean(0)
-    nested = f"{sum(inner <= outer for outer, inner in steps)} of {len(steps)}"
-    rows.append([problem, rule, " → ".join(f"{size:.0f}" for size in sizes), nested])
-columns = ["problem", "rule", "mean size by layer", "sets within the one before"]
-lesson.table(pd.DataFrame(rows, columns=columns), index=False)
+recommended = list(layer_spectra(model, inputs))
+
+figure, axes = plots.panels(2, sharey=True)
+for ax, spectra in zip(axes, (written, recommended), strict=True):
+    for layer, spectrum in enumerate(spectra, start=1):
+        ax.semilogy(range(1, 64), spectrum.kappa[1:64], label=f"layer {layer}")
+    ax.set(xlabel="wavenumber $k$")
+axes[0].set(title="as written", ylabel="condition number κ")
+axes[1].set(title="recommended")
+plots.legend_below(figure, columns=4)
+lesson.show(
+    figure,
+    "kappa_by_layer",
+    alt=(
+        "As written, the first layer's condition number is around a hundred"
+        " million, far above the other layers. The recommended one is exactly"
+        " 1 for that layer."
+    ),
+)
 
 # %% [markdown]
-# The hint is borne out: for heat the sets shrink with depth and
-# nearly always nest, while for the wave they stay large and mostly do not. The lone mode at
-# $k = 64$ in a first layer's written set is the round-off $\kappa$ at work, as the inputs have
-# nothing there.
+# **Figure 7.3.** The condition number of each layer's input features, computed in two ways.
 #
+# Follow the blue line. As written it is enormous, and its wiggles are rounding error that then
+# decides the ranking of the first layer's modes. Counted properly, it is 1.
+#
+# **The mean takes up energy.** The vectors $b$ and the activations give every channel an offset.
+# That offset sits at $k = 0$, and it uses up part of the 95% although it is the same for every
+# sample.
+
+# %%
+at_zero = [float(s.energy[0] / s.energy.sum()) for s in written]
+lesson.say(
+    f"The mode $k = 0$ holds from {min(at_zero):.0%} to {max(at_zero):.0%} of"
+    " a layer's energy."
+)
+
+# %% [markdown]
+# **The bootstrap marks its own work.** A mode outside the bootstrap's set has no weights to
+# train. So the features cannot show what that mode would have been good for.
+#
+# The **recommended** scheme `per_layer` answers all three. It ranks by energy alone, and
+# subtracts the average sample first. It gives the bootstrap twice as many modes. It also only
+# *adds* to the set of `static`, since the targets may need a mode that is weak in the features.
+
+# %% [markdown]
 # ## Does it train better?
+#
+# We compare each version with the scheme that it extends, on the three linear equations and on
+# Burgers. The bootstrap gets 15% of the epochs. Training uses the package's own settings, as in
+# [notebook 06](06_learnable_regularisation.ipynb).
 
 # %%
 trials = lesson.study("per_layer")
-lesson.show(plots.errors(trials), "errors")
-lesson.compare(trials, baseline="static")
+assert trials["this run"].failure.isna().all()
 
 # %%
-lesson.verdicts(trials, ("per_layer as written", "condition_aware"), ("per_layer", "static"))
-assert all(table.failure.isna().all() for table in trials.values())
+lesson.show(
+    plots.errors(trials),
+    "errors",
+    alt=(
+        "Test errors of four arms on four problems. Algorithm 2 as written"
+        " greatly improves on the single written set for heat and Poisson. The"
+        " recommended version matches static."
+    ),
+)
 
 # %% [markdown]
-# ## What we learned
+# **Figure 7.4.** Test errors, with one dot for each seed. Compare black with orange, and yellow
+# with blue.
 #
-# - The per-mode analysis applies to features, once $\kappa$ knows about rank and the mean is out.
-# - The sets nest for heat and not for the wave, as the write-up suspected.
-# - In the committed trials Algorithm 2, as written, is a large gain over the global rule on heat
-#   and Poisson: features are broader than targets, so it wins back modes that $\eta = 0.95$ threw
-#   away. On the wave it does harm.
-# - It does not beat a good global set. The recommended version adds a few modes or none, and is
-#   within seed noise of `static`.
+# In the committed panel, Algorithm 2 as written (black) is a large gain over `condition_aware`
+# (orange) on heat and Poisson. The features are broader than the targets, so it wins back modes
+# that $\eta = 0.95$ threw away. On heat it catches up with `static`. On the wave it does some
+# harm.
 #
-# Notebook 08 lets the set change during training.
+# The recommended version (yellow) cannot be told from `static` (blue). When the single set is
+# already generous, the layers have little to add.
+
+# %%
+lesson.verdicts(
+    trials,
+    ("per_layer as written", "condition_aware"),
+    ("per_layer", "static"),
+)
+
+# %% [markdown]
+# The [full table](../results/per_layer.md) has every number.
+
+# %% [markdown]
+# ## Summary
 #
+# - A layer's features can be analysed mode by mode, just like a dataset.
+# - For heat, the features grow smoother with depth and the sets shrink. For the wave they do not.
+# - Algorithm 2 largely repairs a first set that was too small. It does not improve on a good one.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** What is the rank of the first layer's $X_k$ for $d_\text{in}$ input channels, at
-# $k \ne 0$? Check it on the wave problem.
-
-# %% tags=["solution"]
-# v_0 = P v + b, and b has nothing at k ≠ 0, so X_k is the inputs' own times Pᵀ: rank d_in.
-first = next(layer_spectra(*bootstrap("wave", scheme="standard")))
-assert (first.rank[1:64] == 2).all()
-
-# %% [markdown]
-# **2. Predict, then run.** What happens to the first layer's written $\kappa$ in float64?
-
-# %% tags=["solution"]
-# It grows by the ratio of the two precisions: it never measured the data.
-with torch.no_grad():
-    lifted = model.network.lift.weight.double() * model.normalise(inputs.double())
-assert torch.linalg.cond(torch.fft.rfft(lifted)[..., 3]) > 1e5 * written[0].kappa[3]
-
-# %% [markdown]
-# **3. Code.** Build a funnel by hand, with 32, 16, 8 and 4 modes. What share of the spectral
-# weights of four 32-mode layers does it have?
-
-# %% tags=["solution"]
-funnel, _ = bootstrap("heat", scheme="standard", modes=[ca.ModeSet.box(m) for m in (32, 16, 8, 4)])
-assert sum(p.numel() for p in funnel.network.spectral.parameters()) == 60 * 2 * width**2  # of 128
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: the rank after the lift
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Per-Layer Spectral Truncation".
+# The wave problem has two input channels, and our network has width 16. What is the rank of the
+# first layer's $X_k$, for $k \ne 0$?
+
+# %% tags=["exercise"]
+rank = TODO  # a whole number
+
+wave_model, wave_inputs = train_briefly("wave", scheme="standard")
+ranks = [s.rank[3].item() for s in layer_spectra(wave_model, wave_inputs)]
+check_1 = checker(
+    lambda answer: answer == ranks[0],
+    hint="The lift is linear, and its offset has nothing at k ≠ 0.",
+)
+check_1(rank)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# Each lifted channel is a combination of the two input channels, plus a constant. The constant
+# lives at $k = 0$. So at any other mode, the 16 columns are combinations of two, and the rank
+# is 2. The first activation breaks that tie, and the later layers have a higher rank.
+
+# %% tags=["solution"]
+print("rank at k = 3, by layer:", ranks)
+check_1(2)
+
+# %% [markdown]
+# ### Exercise 2: build a funnel
+#
+# `ca.FNO` accepts a list with one `ModeSet` for each layer. Build one for a single input and
+# output channel, of width 16, whose layers keep boxes of 32, 16, 8 and 4 modes.
+
+
+# %% tags=["exercise"]
+def funnel():
+    return TODO
+
+
+check_2 = checker(
+    lambda answer: [len(modes) for modes in answer().modes] == [32, 16, 8, 4],
+    hint="Notebook 01 calls `ca.FNO(1, 1, width=16, modes=...)`.",
+)
+check_2(funnel)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# The spectral weights are proportional to the total number of modes. The funnel has 60, where
+# four boxes of 32 would have 128. A smaller model is the other thing that per-layer sets can
+# offer.
+
+
+# %% tags=["solution"]
+def funnel():
+    return ca.FNO(
+        1, 1, width=16, modes=[ca.ModeSet.box(K) for K in (32, 16, 8, 4)]
+    )
+
+
+for network in (funnel(), ca.FNO(1, 1, 16, ca.ModeSet.box(32))):
+    print(
+        f"{sum(p.numel() for p in network.spectral.parameters()):,} spectral"
+        " weights"
+    )
+check_2(funnel)
+
+# %% [markdown]
+# ### Exercise 3: do the sets nest?
+#
+# Sets *nest* if each layer's modes are all among those of the layer before. Write a function that
+# counts how many of the three steps from one layer to the next are nested. For two mode sets,
+# `a <= b` tests whether `a` lies within `b`.
+
+
+# %% tags=["exercise"]
+def nested_steps(by_layer):
+    return TODO
+
+
+box = ca.ModeSet.box
+examples = {
+    3: [box(9), box(5), box(5), box(2)],
+    1: [box(2), box(4), box(3), ca.ModeSet([7])],
+}
+check_3 = checker(
+    lambda answer: all(answer(s) == count for count, s in examples.items()),
+    hint="Compare `by_layer[i + 1]` with `by_layer[i]`.",
+)
+check_3(nested_steps)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# We count the neighbouring pairs in which the later set lies within the earlier one. A smaller
+# set need not be nested, since it may pick different modes.
+
+
+# %% tags=["solution"]
+def nested_steps(by_layer):
+    return sum(by_layer[i + 1] <= by_layer[i] for i in range(3))
+
+
+for problem, by_layer in sets.items():
+    print(f"{problem}: {nested_steps(by_layer)} of 3 steps are nested")
+check_3(nested_steps)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 08](08_dynamic_truncation.ipynb) lets the set change while the network trains. This
+# notebook follows the section "Per-Layer Spectral Truncation" of
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

@@ -1,14 +1,16 @@
 # %% [markdown]
-# # 08 · Dynamic truncation
+# # 08 · Changing the modes during training
 #
-# **Question.** Partway through training, the residual shows what the network has yet to learn.
-# Should the set of modes follow it?
+# Until now we have chosen the modes once, before training. Partway through training we know more,
+# because the network's errors show what it has yet to learn. The write-up's third extension lets
+# the set of modes follow those errors. We will see what that gains, and meet a trap that it sets.
 #
-# **Prerequisites.** Notebooks 03 and 04. **Run time.** Under two minutes on two cores.
+# **You need** [notebook 03](03_regression_per_mode.ipynb) and
+# [notebook 04](04_truncation_1d.ipynb). **It runs** in under three minutes on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -16,217 +18,468 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
+import pandas as pd
+import seaborn as sns
 import torch
-from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
-from cafno_utils.study.tables import caption
-from cafno_utils.training.extensions import update_epochs
 
 lesson = Lesson("08", profile)
 
 # %% [markdown]
-# ## Scoring the residual
+# ## What is left to learn
 #
-# Let $R_k$ hold the Fourier coefficients of the residuals $u - u_\theta$, as $Y_k$ held those of
-# the targets. The write-up's Eq. 4 scores modes by
-#
-# $$\text{score}_t(k) = \frac{\|R_k\|_F^2}{\kappa(X_k)}$$
-#
-# and **replaces** the set with the best of them. The inputs have not changed, so this needs one
-# forward pass and no new SVD. It happens $m$ times, at epochs
-# $t_i = \lfloor t_{\max}\, \rho^{m-i} \rfloor$; we take $\rho = 1/2$.
-#
-# With $m = 1$ the only update comes after the last epoch, so we can do it by hand on a finished
-# network and compare.
+# The *residual* is the target minus the prediction. It is a field like any other, so it has a
+# spectrum. We train `condition_aware` on the wave equation, as in
+# [notebook 04](04_truncation_1d.ipynb), and compare the residual's energy with the target's. The
+# option `keep="last"` returns the model from the last epoch, where `ca.fit` would otherwise go
+# back to the best one.
 
 # %%
-samples, epochs, width = lesson.pick((150, 10, 8), (500, 40, 32))
-train, val = ca.generate("wave", samples, (128,)).split(0.8, 0.2)
-options = {"epochs": epochs, "width": width, "keep": "last"}
-before = ca.fit(train, val, "condition_aware", **options).model
+samples, epochs = lesson.pick(smoke=(150, 10), laptop=(400, 40))
+train, val = ca.generate("wave", n=samples, grid=128).split(0.8, 0.2)
+options = {"epochs": epochs, "width": 16, "keep": "last"}
+model = ca.fit(train, val, "condition_aware", **options).model
 
-residual = train.targets - ca.predict(before, train.inputs)
-energy = torch.fft.rfft(residual.double()).abs().square().sum((0, 1))
-energy[1:-1] *= 2
-order = (energy / ca.analyze(train, standardize=False).kappa).argsort(descending=True)
-by_hand = ca.ModeSet(order[: int((energy[order].cumsum(0) < 0.95 * energy.sum()).sum()) + 1])
 
-after = ca.fit(train, val, "dynamic", as_written=True, updates=1, **options).model
-assert after.modes[0] == by_hand
+def energy(fields):
+    """E(k), for 1D fields on an even grid."""
+    modes = torch.fft.rfft(fields.double(), norm="forward")
+    squares = modes.abs().square().sum((0, 1))
+    squares[1:-1] *= 2  # these stand for both k and -k
+    return squares
 
-lost = sum(k not in by_hand for k in before.modes[0])
-errors = [ca.relative_l2(ca.predict(model, val.inputs), val.targets) for model in (before, after)]
-lesson.say(
-    f"The update drops {lost} of the {len(before.modes[0])} modes that the network was trained on, "
-    f"and takes the validation error from {errors[0]:.3f} to {errors[1]:.3f}."
+
+left_over = energy(train.targets - ca.predict(model, train.inputs))
+
+# %%
+k = torch.arange(1, 64)
+kept = torch.isin(k, model.modes[0].wavenumbers)
+figure, ax = plots.panels(height=3.7)
+ax.semilogy(
+    k, energy(train.targets)[k], color="0.6", linewidth=1, label="target"
+)
+ax.semilogy(k[kept], left_over[k[kept]], "o", label="residual, kept mode")
+ax.semilogy(k[~kept], left_over[k[~kept]], "x", label="residual, other mode")
+ax.set(xlabel="wavenumber $k$", ylabel="energy")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "residual",
+    alt=(
+        "On kept modes the residual's energy lies far below the target's. On"
+        " the other modes it stays much closer to the target's."
+    ),
 )
 
 # %% [markdown]
-# ## The flaw
+# **Figure 8.1.** The energy of the targets, and of what the trained network gets wrong.
 #
-# A mode that has been learned leaves no residual, so the rule drops it *because* it is useful. In
-# the cleanest case, let four modes have energies 100, 10, 1 and 0.1, and let the model fit its set
-# exactly after each update.
+# On the kept modes, the dots lie far below the grey line, so the network has learned them. On the
+# other modes, the crosses stay much closer to it. The residual points to modes that we should
+# have kept.
+
+# %% [markdown]
+# ## The write-up's rule
+#
+# The write-up scores each mode by the energy of the residual, in place of that of the target.
+# With $R_k$ holding the residuals' coefficients, its Eq. 4 is
+#
+# $$\text{score}(k) = \frac{\|R_k\|^2}{\kappa(k)} .$$
+#
+# The inputs have not changed, so neither has $\kappa$. The rule of
+# [notebook 04](04_truncation_1d.ipynb) then picks a new set, which *replaces* the old one. Modes
+# that stay keep their weights, new modes start at zero, and the others are dropped. We call this
+# an *update*. Let us make one by hand.
+
+# %%
+kappa = ca.analyze(train, standardize=False).kappa
+order = (left_over / kappa).argsort(descending=True)
+share_so_far = left_over[order].cumsum(0) / left_over.sum()
+new_set = ca.ModeSet(order[: int((share_so_far < 0.95).sum()) + 1])
+
+old_set = model.modes[0]
+before = ca.relative_l2(ca.predict(model, val.inputs), val.targets)
+for layer in model.network.spectral:
+    layer.set_modes(new_set)
+after = ca.relative_l2(ca.predict(model, val.inputs), val.targets)
+
+dropped = sum(mode not in new_set for mode in old_set)
+added = sum(mode not in old_set for mode in new_set)
+lesson.say(
+    f"The update adds {added} modes, and drops {dropped} of the {len(old_set)}"
+    f" that the network had. The validation error goes from {before:.3f} to"
+    f" {after:.3f}."
+)
+
+# %% [markdown]
+# ## The trap
+#
+# The error went *up*. A mode that has been learned leaves almost no residual. So it gets a low
+# score, and is dropped precisely because it was doing its job.
+#
+# The cleanest example needs no network. Let four modes have the energies 100, 10, 1 and 0.1, and
+# suppose that after each update the model learns its set perfectly.
 
 # %% tags=["nbval-check-output"]
 E = torch.tensor([100, 10, 1, 0.1])
-left = E
-for _ in range(4):
-    order = left.argsort(descending=True)
-    kept = order[: int((left[order].cumsum(0) < 0.95 * left.sum()).sum()) + 1]
-    left = E.index_fill(0, kept, 0)
-    print(f"set {kept.tolist()}, loss {left.sum():.1f}")
-print("as written: ", update_epochs(50, m=5, as_written=True))
-print("recommended:", update_epochs(50, m=5))
+residual = E
+for update in range(4):
+    order = residual.argsort(descending=True)
+    share_so_far = residual[order].cumsum(0) / residual.sum()
+    chosen = order[: int((share_so_far < 0.95).sum()) + 1]
+    residual = E.index_fill(0, chosen, 0)  # only the chosen modes are learned
+    print(f"set {chosen.tolist()}, squared error {residual.sum():.1f}")
 
 # %% [markdown]
-# The set alternates for ever. The schedule has a slip too: it is meant to crowd towards the end,
-# but its gaps grow, and its last update leaves no time to recover.
+# The set swaps back and forth for ever. A real network learns no mode perfectly, so the effect is
+# milder, and with more training it can recover from an update.
 #
-# The **recommended** rule keeps the idea and changes its use.
+# That makes the timing of the updates important. The write-up makes $m$ of them, and puts update
+# $i$ after epoch $\lfloor t_{\max}\, \rho^{\,m - i} \rfloor$. Here $t_{\max}$ is the number of
+# epochs, and we take $\rho = 1/2$. For 40 epochs and $m = 3$, the updates come after epochs 10,
+# 20 and 40. Taken literally, the last one comes when no training is left. It can then only drop
+# what was learned, since the modes that it adds stay at zero.
+
+# %% [markdown]
+# ## Grow freely, and prune with care
 #
-# - **Grow.** The residual only *adds* modes: those among the top 95% of its energy above the noise
-#   floor, and at most a quarter of the set at a time. They start at zero weight, so the network's
-#   function does not change.
-# - **Prune.** Up to a quarter of the modes, those with the least signal, go only if the validation
-#   error does not rise without them.
-# - **Schedule.** $t_i = \lfloor 0.8\, t_{\max} (1 - \rho^i) \rfloor$ does crowd late, and leaves a
-#   fifth of the training after it.
+# The **recommended** scheme `dynamic` keeps the idea, and uses the residual only for what it can
+# tell us.
 #
-# Under both rules Adam's moments move with the modes, and a dropped mode is removed. One that was
-# merely set to zero would drift back on its momentum.
+# - **Grow.** The residual only *adds* modes, up to a quarter of the set at a time. They start at
+#   zero, so adding them changes no prediction.
+# - **Prune.** The weakest modes are dropped only if a trial shows that the validation error does
+#   not rise without them.
+# - **Stop early.** All the updates fall in the first 80% of the epochs.
 #
-# ## The set through time
+# We now train both versions on heat, where the written rule starts with only five modes.
 
 # %%
-figure, axes = plots.panels(3, 2, size=(3.6, 2.5), sharex=True)
-runs = {}
-for (*strips, curve), problem in zip(axes, ("heat", "wave"), strict=True):
-    parts = ca.generate(problem, samples, (128,)).split(0.8, 0.2)
-    for ax, label in zip(strips, ("dynamic as written", "dynamic"), strict=True):
-        run = ca.fit(*parts, "dynamic", as_written="written" in label, updates=5, **options)
-        runs[problem, label] = run
-        starts = list(run.sets)
-        for start, end in zip(starts, [*starts[1:], epochs + 2], strict=True):
-            k = run.sets[start][0].wavenumbers.flatten()
-            ax.barh(k, end - start, 1, start, color=plots.colour(label))
-        ax.set(title=f"{problem}, {label}", ylabel="kept wavenumbers", ylim=(-1, 65))
-        style = "--" if "written" in label else "-"
-        curve.semilogy(
-            run.history.epoch, run.history.val_error, style, color=plots.colour(label), label=label
+heat = ca.generate("heat", n=samples, grid=128).split(0.8, 0.2)
+runs = {
+    "dynamic as written": ca.fit(*heat, "dynamic", as_written=True, **options),
+    "dynamic": ca.fit(*heat, "dynamic", **options),
+}
+
+# %%
+figure, axes = plots.panels(rows=2, height=2.4, sharex=True)
+for ax, (label, run) in zip(axes, runs.items(), strict=True):
+    # run.sets maps an epoch to the layers' sets from that epoch on.
+    for row, by_layer in enumerate(run.sets.values()):
+        modes = by_layer[0].wavenumbers
+        ax.plot(
+            modes,
+            [row] * len(modes),
+            "s",
+            color=plots.colour(label),
+            markersize=4,
         )
-    curve.set(title=problem, ylabel="relative L2 error (validation)")
-curve.legend()
-for ax in axes[1]:
-    ax.set_xlabel("epoch")
-lesson.show(figure, "sets_through_time")
+    names = [f"after epoch {t}" if t else "at the start" for t in run.sets]
+    ax.set_yticks(range(len(names)), names)
+    ax.set(title=label, ylim=(len(names) - 0.5, -0.5))
+ax.set(xlabel="wavenumber $k$")
+lesson.show(
+    figure,
+    "sets_through_time",
+    alt=(
+        "As written, five starting modes are replaced by much larger and"
+        " different sets at each update. The recommended set starts with about"
+        " seventeen modes and changes little."
+    ),
+)
 
 # %% [markdown]
-# The last bar of each strip is the final set. The written rule throws its set about, and each spike
-# in its curve is a learned mode being dropped. It does escape the five modes that $\eta = 0.95$
-# gives the heat problem, because the residual is broader than the targets. The write-up expects
-# that set to *shrink*; it ends larger than it began. The recommended rule starts from a set that
-# is nearly right, and changes little. Here are the wave's two runs in motion.
+# **Figure 8.2.** The set of modes at the start and after each update, on the heat equation. Each
+# square is one kept mode.
+#
+# The written rule escapes from its five modes, because the residual is broader than the targets.
+# Its set changes a great deal at each update. The recommended rule starts from a set that is
+# nearly right, and only adjusts its upper end.
+#
+# Now watch both versions on the wave, epoch by epoch.
 
 # %%
-spectrum = ca.analyze(train, standardize=False)
+runs = {
+    "dynamic as written": ca.fit(
+        train, val, "dynamic", as_written=True, **options
+    ),
+    "dynamic": ca.fit(train, val, "dynamic", **options),
+}
 
 
 def frame(epoch):
-    figure, axes = plots.panels(2, size=(4.6, 2.8))
-    for ax, label in zip(axes, ("dynamic as written", "dynamic"), strict=True):
-        run = runs["wave", label]
-        modes = run.sets[max(start for start in run.sets if start <= epoch)][0]
-        plots.draw_modes(ax, spectrum, {label: modes})
-        error = run.history.val_error[epoch - 1]
-        ax.set(title=f"{label}, epoch {epoch}: error {error:.3f}", ylim=(1e-5, 1))
+    figure, (top, bottom) = plots.panels(
+        rows=2, height=2.4, height_ratios=[1, 2.5]
+    )
+    for row, (label, run) in enumerate(runs.items()):
+        modes = run.sets[max(t for t in run.sets if t <= epoch)][0].wavenumbers
+        top.plot(
+            modes, [-row] * len(modes), "s", color=f"C{1 - row}", markersize=4
+        )
+        so_far = run.history[:epoch]
+        bottom.semilogy(
+            so_far.epoch,
+            so_far.val_error,
+            ".-",
+            color=f"C{1 - row}",
+            label=label,
+        )
+    top.set(
+        xlabel="kept wavenumbers", xlim=(-1, 65), ylim=(-1.6, 0.6), yticks=[]
+    )
+    bottom.set(
+        xlabel="epoch",
+        ylabel="validation error",
+        xlim=(0, epochs + 1),
+        ylim=(0.003, 1.5),
+    )
+    plots.legend_below(figure)
     return figure
 
 
-lesson.animate(map(frame, range(2, epochs + 1, 2)), "sets_in_motion")
+# The finished run comes first, for viewers that do not play animations.
+frames = map(frame, [epochs, *range(2, epochs + 1, 2)])
+lesson.animate(
+    frames,
+    "sets_in_motion",
+    alt=(
+        "An animation of training on the wave. The written rule's error jumps"
+        " up each time that its set is replaced, the last time at the very"
+        " end. The recommended rule's error falls throughout."
+    ),
+)
 
 # %% [markdown]
-# ## The write-up's table, filled in
+# **Figure 8.3.** The kept modes (top) and the validation error (bottom) as training goes on.
 #
-# The write-up tabulates the test loss for $m = 0, 1, 3, 5$ with placeholders, each of them an
-# improvement. These are mean relative L2 errors after the last epoch. For $m = 0$ each rule is the
-# scheme that it starts from, `condition_aware` or `static`.
+# Each jump in the orange curve is an update that dropped some learned modes. The network recovers
+# from the first two. It has no time to recover from the last.
+
+# %% [markdown]
+# ## The experiment
+#
+# The write-up has a table for $m = 0, 1, 3$ and 5 updates, with its entries left blank. We fill
+# it in from our committed trials, where $m = 0$ is the scheme that each version starts from.
+# Because of that last update, we look at the written rule twice: after the final epoch, and one
+# epoch earlier.
 
 # %%
-counts = lesson.study("reevaluations")
-for label, table in counts.items():
-    assert table.failure.isna().all()
-    written = table.arm.str.contains("as written|condition_aware")
-    table = table.assign(
-        m=table.arm.str.extract(r"m = (\d)")[0].fillna("0"),
-        column=table.problem + written.map({True: ", as written", False: ", recommended"}),
+counts = lesson.full_size("reevaluations")
+written = counts[counts.arm.str.contains("written|condition_aware")]
+updates = written.arm.str.extract(r"m = (\d)")[0].fillna("0")
+moments = {"after the final update": -1, "one epoch earlier": -2}
+errors = pd.concat(
+    written.assign(
+        updates=updates, when=when, error=written.val_error.str[epoch]
     )
-    lesson.say(f"**{label.capitalize()}:** {caption(table)}")
-    lesson.table(table.pivot_table("test_error", "m", "column"))
+    for when, epoch in moments.items()
+)
+
+# %%
+figure, axes = plots.panels(2, height=3.6, sharey=True)
+for ax, (problem, rows) in zip(axes, errors.groupby("problem"), strict=True):
+    ax.set_yscale("log")
+    sns.stripplot(
+        rows.reset_index(),
+        x="updates",
+        y="error",
+        hue="when",
+        dodge=True,
+        jitter=False,
+        alpha=0.7,
+        ax=ax,
+    )
+    ax.set(
+        title=problem,
+        xlabel="number of updates $m$",
+        ylabel="validation error",
+    )
+plots.plain_ticks(ax.yaxis)
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "updates",
+    alt=(
+        "On heat, three or five updates lower the error either way. On the"
+        " wave, the error after the final update is far above that with no"
+        " updates, while one epoch earlier it is about the same or lower."
+    ),
+)
 
 # %% [markdown]
-# And with $m = 3$ on all four problems, paired by seed:
+# **Figure 8.4.** The written rule with $m$ updates. Each dot is one seed.
+#
+# On heat, three or five updates clearly help. On the wave, the verdict depends on when you look.
+# After the final update (blue) the rule is much worse than no updates at all. One epoch earlier
+# (orange) it is as good or better. The sensible reading of the write-up is to skip an update that
+# no training follows, and then its rule does no harm here. A single update, $m = 1$, is only that
+# final one.
+#
+# Last, we compare both versions with the schemes that they extend, with $m = 3$. Here the written
+# rule is taken literally, final update included. Training uses the package's own settings, as in
+# [notebook 06](06_learnable_regularisation.ipynb).
 
 # %%
 trials = lesson.study("dynamic")
-lesson.show(plots.errors(trials), "errors")
-lesson.compare(trials, baseline="static")
+assert trials["this run"].failure.isna().all()
 
 # %%
-lesson.verdicts(trials, ("dynamic as written", "condition_aware"), ("dynamic", "static"))
-assert all(table.failure.isna().all() for table in trials.values())
+lesson.show(
+    plots.errors(trials),
+    "errors",
+    alt=(
+        "Test errors of four arms on four problems. The written rule's errors"
+        " vary widely between seeds. The recommended version stays close to"
+        " static."
+    ),
+)
 
 # %% [markdown]
-# ## What we learned
+# **Figure 8.5.** Test errors, with one dot for each seed. Compare black with orange, and pink
+# with blue.
 #
-# - The residual says which modes to *add*. It cannot say which to drop, since a mode that is doing
-#   its job leaves none.
-# - In the committed trials the written rule helps where $\eta = 0.95$ left too few modes (heat,
-#   Burgers), hurts on the wave, and varies widely from seed to seed.
-# - Growing and pruning buys little when the first selection was good: a small gain on Burgers, and
-#   on Poisson a smaller set at an error about a tenth *higher*. We infer that a mode which costs
-#   nothing to drop midway can matter once the error is smaller. The rule's use is to recover from
-#   a poor first set, as in exercise 3.
+# In the committed panel, the written rule (black) varies widely from seed to seed. It helps on
+# heat and Burgers, where it started with too few modes. The recommended version (pink) stays
+# close to `static` (blue).
+
+# %%
+lesson.verdicts(
+    trials, ("dynamic as written", "condition_aware"), ("dynamic", "static")
+)
+
+# %% [markdown]
+# Our own version loses a little on Poisson, where it ends with fewer modes than it started with.
+# A likely reason is that a mode can be harmless to drop midway, and matter once the error is
+# smaller. The full tables are [here](../results/dynamic.md) and
+# [here](../results/reevaluations.md).
+
+# %% [markdown]
+# ## Summary
 #
-# Notebook 09 moves to two dimensions.
-#
+# - The residual says which modes to *add*. It cannot say which to drop, because a mode that is
+#   doing its job leaves no residual.
+# - Never end training on an update that drops modes.
+# - Updates help when the first set was too small. They gain little when it was well chosen.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Show that the written schedule's gaps $t_{i+1} - t_i$ grow by a factor $1/\rho$,
-# and that the recommended one's shrink by $\rho$.
-
-# %% tags=["solution"]
-# The gaps are t_max ρ^(m-i-1) (1 - ρ) and 0.8 t_max ρ^i (1 - ρ).
-for as_written, factor in ((True, 2.0), (False, 0.5)):
-    gaps = torch.tensor(update_epochs(3200, m=5, as_written=as_written)).diff()
-    assert (gaps[1:] / gaps[:-1] == factor).all()
-
-# %% [markdown]
-# **2. Predict, then run.** Add the modes 50 to 59 to every layer of a trained network. How much
-# does its output change?
-
-# %% tags=["solution"]
-# Not at all: new modes start at zero.
-expected = ca.predict(before, val.inputs)
-for layer in before.network.spectral:
-    layer.set_modes(layer.modes | ca.ModeSet(range(50, 60)))
-assert_close(ca.predict(before, val.inputs), expected)
-
-# %% [markdown]
-# **3. Code.** Start the recommended rule from a box of 8 modes, on inputs that live at
-# $20 \le k \le 22$. Does it find them?
-
-# %% tags=["solution"]
-parts = ca.generate("wave", 200, (64,), band=(20, 22)).split(0.8, 0.2)
-grown = ca.fit(*parts, "dynamic", modes=8, epochs=20, width=8).model
-assert ca.ModeSet([20, 21, 22]) <= grown.modes[0]
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: the written schedule
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Dynamic Spectral Truncation".
+# Write the list of epochs after which the write-up makes its $m$ updates. Then look at the gaps
+# between them. The write-up wants its updates to crowd towards the end of training. Do they?
+
+
+# %% tags=["exercise"]
+def schedule(t_max, m, rho=0.5):
+    return TODO  # a list of m whole numbers
+
+
+used = list(runs["dynamic as written"].sets)[1:]  # in our run above
+check_1 = checker(
+    lambda answer: list(answer(epochs, 3)) == used,
+    hint="Let i run from 1 to m, and round down with `int`.",
+)
+check_1(schedule)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# They do not. Each gap is twice the one before, so the updates crowd towards the *start*. The
+# recommended schedule, $0.8\, t_{\max} (1 - \rho^i)$, has gaps that shrink.
+
+
+# %% tags=["solution"]
+def schedule(t_max, m, rho=0.5):
+    return [int(t_max * rho ** (m - i)) for i in range(1, m + 1)]
+
+
+print("as written: ", schedule(50, 5))
+print("recommended:", [int(0.8 * 50 * (1 - 0.5**i)) for i in range(1, 6)])
+check_1(schedule)
+
+# %% [markdown]
+# ### Exercise 2: adding modes
+#
+# We give every layer of a trained network all the modes of the grid, with `set_modes`. By what
+# relative amount does its prediction change?
+
+# %% tags=["exercise"]
+change = TODO  # a number
+
+grown = runs["dynamic as written"].model
+expected = ca.predict(grown, val.inputs)
+for layer in grown.network.spectral:
+    layer.set_modes(ca.ModeSet.box(65))
+measured = ca.relative_l2(ca.predict(grown, val.inputs), expected)
+check_2 = checker(
+    lambda answer: abs(answer - measured) < 1e-4,
+    hint="What weights does a new mode start with?",
+)
+check_2(change)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# It does not change, apart from rounding. A new mode starts with $M(k) = 0$, which is what
+# leaving it out meant. Its gradient is not zero, so training can now put it to use. This is why
+# growing is always safe.
+
+# %% tags=["solution"]
+print(f"relative change: {measured:.6f}")
+check_2(0)
+
+# %% [markdown]
+# ### Exercise 3: recover from a bad start
+#
+# The inputs below live at $k = 20$ to 22. Start the recommended scheme `dynamic` from a box of 8
+# modes (`modes=8`), with `width=8` and `epochs=20`, and return the run. Does it find them?
+
+# %% tags=["exercise"]
+band = ca.generate("wave", n=200, grid=64, band=(20, 22)).split(0.8, 0.2)
+
+
+def recover():
+    return TODO
+
+
+def finds_the_band(answer):
+    run = answer()
+    for epoch, by_layer in run.sets.items():
+        print(
+            f"from epoch {epoch}:", by_layer[0].wavenumbers.flatten().tolist()
+        )
+    first, last = run.sets[0][0], run.model.modes[0]
+    return len(first) == 8 and ca.ModeSet([20, 21, 22]) <= last
+
+
+check_3 = checker(finds_the_band, hint="Call `ca.fit(*band, ...)`.")
+check_3(recover)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# It does. The box holds none of the signal, so the residual's energy is concentrated in the band,
+# and the updates add those modes. Recovering from a poor first choice is what this scheme is for.
+
+
+# %% tags=["solution"]
+def recover():
+    return ca.fit(*band, "dynamic", modes=8, width=8, epochs=20)
+
+
+check_3(recover)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 09](09_truncation_2d.ipynb) moves to two dimensions. This notebook follows the section
+# "Dynamic Spectral Truncation" of
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

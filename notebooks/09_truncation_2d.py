@@ -1,14 +1,16 @@
 # %% [markdown]
-# # 09 · Truncation in 2D
+# # 09 · Choosing modes in two dimensions
 #
-# **Question.** In two dimensions a set of modes has a *shape*. Which shapes does the data choose,
-# and is any of them better than a well-chosen rectangle?
+# On a line, a set of modes is mostly a matter of where to stop. On a square, it has a *shape*.
+# The standard FNO always keeps a rectangle. This notebook asks which shapes the data chooses, and
+# whether any of them beats a well-chosen rectangle.
 #
-# **Prerequisites.** Notebooks 02 to 04. **Run time.** About a minute on two cores.
+# **You need** [notebook 01](01_fourier_neural_operators.ipynb) to
+# [notebook 04](04_truncation_1d.ipynb). **It runs** in about two minutes on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -16,197 +18,499 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
-import pandas as pd
 import torch
+from torch import pi
 
 import cafno_utils as ca
 from cafno_utils import plots
-from cafno_utils.spectral.geometry import best_box, nearest_disk
+from cafno_utils.spectral.geometry import best_box
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
 lesson = Lesson("09", profile)
-samples, n = lesson.pick((60, 32), (300, 64))
 
 # %% [markdown]
-# ## Eq. 5
+# ## Waves on a square
 #
-# A mode is now a pair $\mathbf k = (k_1, k_2)$, and nothing else changes. The write-up asks for the
-# smallest set that holds a share $\eta$ of the energy:
+# On a periodic square, a wave has two wavenumbers, $k = (k_1, k_2)$:
 #
-# $$\mathcal S = \operatorname*{arg\,min}_{S} |S| \quad \text{subject to} \quad
-# \sum_{\mathbf k \in S} E(\mathbf k) \ge \eta \sum_{\mathbf k} E(\mathbf k).$$
+# $$e^{2\pi i (k_1 x_1 + k_2 x_2)} .$$
 #
-# Taking modes in falling order of energy solves this exactly, since no other $j$ modes hold more
-# than the first $j$. So $\kappa$ plays no part in Eq. 5. As before $\mathbf k$ and $-\mathbf k$ are
-# one mode, while $(1, 1)$ and $(-1, 1)$, two waves at right angles, are two.
+# It repeats $k_1$ times from left to right, and $k_2$ times from bottom to top.
 
 # %%
-heat = ca.generate("heat", samples, (n, n))
+x1, x2 = torch.meshgrid(
+    torch.arange(64) / 64, torch.arange(64) / 64, indexing="ij"
+)
 
-energy = torch.fft.fft2(heat.targets.double()).abs().square().sum((0, 1)).flatten()
-k = torch.cartesian_prod(*[torch.fft.fftfreq(n, 1 / n)] * 2)
-order = energy.argsort(descending=True)
-count = int((energy[order].cumsum(0) < 0.95 * energy.sum()).sum()) + 1
-by_hand = ca.ModeSet(k[order[:count]])  # joins each k with its -k
-
-assert by_hand == ca.select(ca.analyze(heat, standardize=False), rule="energy", eta=0.95)
+figure, axes = plots.panels(4, height=1.9)
+for ax, (k1, k2) in zip(axes, [(3, 0), (0, 1), (2, 2), (-2, 2)], strict=True):
+    plots.draw_field(
+        ax, torch.cos(2 * pi * (k1 * x1 + k2 * x2)), f"({k1}, {k2})"
+    )
+lesson.show(
+    figure,
+    "waves",
+    alt=(
+        "Four striped squares: vertical stripes, horizontal stripes, and"
+        " diagonal stripes in each of the two directions."
+    ),
+)
 
 # %% [markdown]
-# ## Shapes
+# **Figure 9.1.** Four waves, labelled with their wavenumbers.
 #
-# Each panel shows the energy of the centred targets, the set of Eq. 5, and the most energetic
-# rectangle of the same size. Darcy's spectrum falls so fast that it takes a larger $\eta$ to show a
-# shape. The dot in the middle of the others is $\mathbf k = 0$: their fields have no mean.
+# Each wave is a pattern of stripes. The vector $k$ points across the stripes, and its length
+# $|k|$ says how close together they are. As before, $k$ and $-k$ are one mode. But $(2, 2)$ and
+# $(-2, 2)$ are two different modes, with stripes at right angles.
+#
+# Nothing else about the FNO changes. Each kept mode has its matrix $M(k)$, and the FFT runs along
+# both axes. What changes is the count: a box with $|k_1| < 12$ and $|k_2| < 12$ has 265 modes,
+# where the 1D box had 12. Choosing well could now save a lot.
+
+# %% [markdown]
+# ## An FNO in two dimensions
+#
+# Let us first see one work. We train on the Navier-Stokes equations of
+# [notebook 02](02_datasets.ipynb), this time with no stirring, and from a start whose eddies are
+# stretched along a diagonal. We keep the 60 modes that the recommended rule ranks highest. The
+# option `cutoff=15` limits the inputs to modes that fit on this grid.
+
+# %%
+flow = {"problem": "navier_stokes", "T": 5, "cutoff": 15}
+oblique = flow | {"forcing": 0, "stretch": 4, "stretch_angle": 45}
+pairs = ca.generate(
+    n=lesson.pick(smoke=30, laptop=200), grid=(32, 32), **oblique
+)
+epochs = lesson.pick(smoke=1, laptop=25)
+model = ca.fit(
+    pairs, scheme="static", budget=60, width=16, epochs=epochs
+).model
+
+test = ca.generate(n=10, grid=(32, 32), seed=1, **oblique)
+prediction = ca.predict(model, test.inputs)
+error = ca.relative_l2(prediction, test.targets)
+lesson.say(f"The relative error on ten new flows is {error:.3f}.")
+
+# %%
+figure = plots.prediction(
+    test.inputs[0, 0], test.targets[0, 0], prediction[0, 0]
+)
+lesson.show(
+    figure,
+    "prediction",
+    alt=(
+        "A starting vorticity with diagonal streaks, the true flow five time"
+        " units later, a prediction that looks the same, and their much"
+        " smaller difference."
+    ),
+)
+
+# %% [markdown]
+# **Figure 9.2.** One unseen flow. The truth and the prediction share a colour scale, and the
+# difference has its own.
+#
+# The two pictures on the right are hard to tell apart. Read the scale under the difference to see
+# how much smaller it is.
+
+# %% [markdown]
+# ## The smallest set that holds the energy
+#
+# For two dimensions, the write-up's Eq. 5 asks for the *smallest* set of modes that holds a share
+# $\eta$ of the energy. That is easy to find. Take the modes in falling order of energy, since no
+# other choice of as many modes can hold more. So the condition number plays no part here.
+# `ca.select` calls this rule `"energy"`.
+
+# %%
+samples = lesson.pick(smoke=100, laptop=300)
+heat = ca.generate("heat", n=samples, grid=(64, 64))
+
+energy = (
+    torch.fft.fft2(heat.targets.double()).abs().square().sum((0, 1)).flatten()
+)
+axis = torch.fft.fftfreq(64, 1 / 64)  # 0, 1, ..., 31, -32, ..., -1
+k = torch.cartesian_prod(axis, axis)  # the wavenumbers of each entry
+
+order = energy.argsort(descending=True)
+count = int((energy[order].cumsum(0) < 0.95 * energy.sum()).sum()) + 1
+by_hand = ca.ModeSet(k[order[:count]])  # this joins each k with its -k
+
+assert by_hand == ca.select(ca.analyze(heat, standardize=False), rule="energy")
+
+# %% [markdown]
+# ## Disks and rings
+#
+# We draw a set on the plane of wavenumbers, with $k = 0$ at the centre. Both $k$ and $-k$ are
+# drawn, so every picture is symmetric about that point. Beside each chosen set, we draw the
+# rectangle of the same size that holds the most energy.
+
+# %%
+sets = {}
+
+
+def draw_shapes(cases, reach=18):
+    figure, axes = plots.panels(2, height=4.3, sharey=True)
+    for ax, (title, (eta, options)) in zip(axes, cases.items(), strict=True):
+        spectrum = ca.analyze(ca.generate(n=samples, grid=(64, 64), **options))
+        sets[title] = modes = ca.select(spectrum, rule="energy", eta=eta)
+        outlines = {
+            "box of equal size": best_box(spectrum, len(modes)),
+            "condition_aware (Eq. 5)": modes,
+        }
+        picture = plots.draw_modes(ax, spectrum, outlines, reach)
+        ax.set(title=f"{title}\n{len(modes)} modes")
+        ax.label_outer()
+    figure.colorbar(
+        picture,
+        ax=axes,
+        location="top",
+        shrink=0.6,
+        label="log₁₀ of the share of energy",
+    )
+    plots.legend_below(figure)
+    return figure
+
+
+cases = {
+    "heat": (0.95, {"problem": "heat"}),
+    "heat, inputs in a band": (
+        0.95,
+        {"problem": "heat", "band": (6, 11), "T": 0.005},
+    ),
+}
+lesson.show(
+    draw_shapes(cases),
+    "disks",
+    alt=(
+        "For heat the chosen modes form a disk that a square nearly matches."
+        " For inputs in a band they form a ring, which a rectangle matches"
+        " badly."
+    ),
+)
+
+# %% [markdown]
+# **Figure 9.3.** The energy of each mode in grey, with the chosen set and a rectangle of the same
+# size.
+#
+# Heat spreads equally in all directions, so a mode's energy depends only on $|k|$. The chosen set
+# is a disk, as the write-up predicts. (The dot in its middle is $k = 0$, which is left out
+# because these fields have no mean.) A square is not a bad fit to a disk.
+#
+# On the right, the inputs contain only $6 \le |k| \le 11$. The set is a ring, and the rectangle
+# wastes modes on the empty middle.
+
+# %% [markdown]
+# ## Ellipses
+#
+# In wood, heat spreads faster along the grain than across it. A material with such a preferred
+# direction is *anisotropic*. In the next two problems, heat spreads 25 times faster in one
+# direction than in the other.
 
 # %%
 cases = {
-    "heat": ({"problem": "heat"}, 0.95),
-    "diffusion along $x_1$": ({"problem": "anisotropic_diffusion"}, 0.95),
-    "heat, stretched inputs": ({"problem": "heat", "alpha": 2, "stretch": 5}, 0.98),
-    "diffusion at 45°": ({"problem": "anisotropic_diffusion", "angle": 45}, 0.95),
-    "heat, band-pass inputs": ({"problem": "heat", "band": (6, 11), "T": 0.005}, 0.95),
-    "Darcy": ({"problem": "darcy"}, 0.9999),
+    "fast along $x_1$": (0.95, {"problem": "anisotropic_diffusion"}),
+    "fast along the diagonal": (
+        0.95,
+        {"problem": "anisotropic_diffusion", "angle": 45},
+    ),
 }
-figure, axes = plots.panels(3, 2, size=(3.4, 3.2))
-shapes = {}
-for ax, (name, (options, eta)) in zip(axes.flat, cases.items(), strict=True):
-    spectrum = ca.analyze(ca.generate(n=samples, grid=(n, n), **options))
-    modes = ca.select(spectrum, "energy", eta=eta)
-    sets = {"box of equal size": best_box(spectrum, len(modes)), "condition_aware (Eq. 5)": modes}
-    picture = plots.draw_modes(ax, spectrum, sets, reach=min(20, n // 2))
-    ax.set_title(f"{name}, η = {eta}")
-    shapes[name] = spectrum, modes, eta
-figure.colorbar(picture, ax=axes, label="log₁₀ share of energy", shrink=0.6)
-figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-lesson.show(figure, "shapes")
+lesson.show(
+    draw_shapes(cases),
+    "ellipses",
+    alt=(
+        "Two thin ellipses. The upright one is matched well by a rectangle,"
+        " and the tilted one badly."
+    ),
+)
 
 # %% [markdown]
-# For each set, the table gives the radius $K^*$ of the disk that it most resembles, their overlap
-# (intersection over union), and the size of the smallest rectangle that holds as much energy.
+# **Figure 9.4.** The chosen sets when heat spreads faster in one direction.
+#
+# The sets are ellipses, and they are *short* in the direction of fast spreading, because that is
+# where detail is wiped out. A rectangle can follow the upright ellipse. It cannot tilt, so it
+# misses both ends of the one on the right. If a chosen shape is ever going to win, it should be
+# here.
 
+# %% [markdown]
+# ## Walls and stirring
 
 # %%
-def smallest_rectangle(spectrum, eta):
-    reach, sizes = spectrum.wavenumbers.abs(), range(1, n // 2 + 2)
-    inside = ((reach < torch.tensor([a, b])).all(1) for a in sizes for b in sizes)
-    return min(
-        int(i.sum()) for i in inside if spectrum.energy[i].sum() >= eta * spectrum.energy.sum()
-    )
-
-
-rows = {
-    name: [len(modes), *nearest_disk(modes), smallest_rectangle(spectrum, eta)]
-    for name, (spectrum, modes, eta) in shapes.items()
+cases = {
+    "Darcy": (0.9999, {"problem": "darcy"}),
+    "Navier-Stokes": (0.9999, flow),
 }
-geometry = pd.DataFrame(rows, index=["modes", "K*", "overlap", "modes in a rectangle"]).T
-lesson.table(geometry)
-
-waste = geometry["modes in a rectangle"] / geometry.modes
-assert geometry.overlap.idxmax() == "heat" and geometry.overlap.heat > 0.9
-assert waste["diffusion along $x_1$"] < 1.25 < 1.5 < waste["diffusion at 45°"]
+lesson.show(
+    draw_shapes(cases, reach=30),
+    "nonlinear",
+    alt=(
+        "Darcy's chosen set is a round centre with long arms along both axes."
+        " The Navier-Stokes set is a small rounded patch."
+    ),
+)
 
 # %% [markdown]
-# - **Heat gives a disk**, as the write-up predicts. That needs isotropic inputs, a periodic domain
-#   and energy that falls with $|\mathbf k|$: band-pass inputs give a ring.
-# - **Anisotropy gives an ellipse**, which is *short* along the direction of strong diffusion.
-#   Stretched inputs do the same under isotropic heat, so the shape alone does not reveal the
-#   physics.
-# - **Darcy gives a cross** with a thick middle, although its equation is isotropic. Its walls make
-#   a kink when the square is wrapped into a torus, and that spreads energy along the two axes.
-# - **A rectangle does well** unless the ellipse lies obliquely or the set is hollow.
+# **Figure 9.5.** The chosen sets for the two nonlinear problems. Their spectra fall so fast that
+# we use $\eta = 0.9999$.
 #
-# ## Trained models
+# Darcy's equation has no preferred direction, and yet its set is a cross. The walls are the
+# cause. The Fourier transform treats the square as periodic, and joining opposite walls makes a
+# crease in the pressure. As [notebook 00](00_fourier_primer.ipynb) showed, a corner needs many
+# modes, and here they are the waves that run parallel to the walls.
 #
-# Each chosen set meets the best rectangle of its size, which may have a few modes more and never
-# has fewer. One pair of arms uses the rule as written; the other gives the recommended ranking a
-# budget of 60 modes.
+# The stirred flow of [notebook 02](02_datasets.ipynb) has no walls, and its set is compact.
+#
+# We can now draw the whole method in one picture, for the flow that we trained on at the start.
+
+# %%
+figure, axes = plots.panels(2, 2, height=3.3)
+plots.draw_field(axes[0, 0], test.inputs[0, 0], "input: a flow now", bar=True)
+plots.draw_field(
+    axes[0, 1], prediction[0, 0], "prediction: the flow later", bar=True
+)
+plots.draw_field(
+    axes[1, 0], (prediction - test.targets)[0, 0], "its error", bar=True
+)
+outlines = {
+    "standard box": ca.ModeSet.box(12, 12),
+    "static (chosen from the data)": model.modes[0],
+}
+plots.draw_modes(axes[1, 1], ca.analyze(pairs), outlines, reach=14)
+axes[1, 1].set(title="the Fourier modes kept")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "overview",
+    alt=(
+        "A flow, its predicted future and the small error. The fourth panel"
+        " shows the modes chosen from the data, a tilted ellipse far smaller"
+        " than the standard square."
+    ),
+)
+
+# %% [markdown]
+# **Figure 9.6.** An FNO's prediction, and the modes that it uses. Darker modes hold more of the
+# energy.
+#
+# The streaks run along one diagonal, so their wavenumbers lie along the other. The chosen set
+# follows them with 60 modes, where the standard box has 265.
+
+# %% [markdown]
+# ## Does the shape matter?
+#
+# Now we train. Each chosen set meets the best rectangle of its size. A rectangle cannot have just
+# any number of modes, so it gets the benefit of the rounding. One pair of arms uses the written
+# rule, and the other uses the 60 modes that the recommended rule ranks highest. *Oblique
+# diffusion* is the problem with the tilted ellipse.
 
 # %%
 trials = lesson.study("truncation_2d")
-lesson.show(plots.errors(trials), "errors")
-lesson.compare(trials, baseline="box like static")
+assert trials["this run"].failure.isna().all()
+
+# %%
+lesson.show(
+    plots.errors(trials),
+    "errors",
+    alt=(
+        "Test errors of two chosen sets and their rectangles on four problems."
+        " Each set lies close to its rectangle, except on oblique diffusion,"
+        " where the chosen sets are clearly better."
+    ),
+)
+
+# %% [markdown]
+# **Figure 9.7.** Test errors, with one dot for each seed. Compare orange with light blue, and
+# dark blue with black.
+#
+# In the committed panel, each set lies close to its rectangle, except on oblique diffusion. The
+# big gaps are between the *pairs*. On Darcy and Navier-Stokes the written rule keeps fewer than
+# ten modes, and 60 do far better, whatever their shape.
 
 # %%
 lesson.verdicts(
-    trials, ("condition_aware", "box like condition_aware"), ("static, 60 modes", "box like static")
+    trials,
+    ("condition_aware", "box like condition_aware"),
+    ("static, 60 modes", "box like static"),
 )
-assert all(table.failure.isna().all() for table in trials.values())
 
 # %% [markdown]
-# ## Zero-shot super-resolution
+# The [full table](../results/truncation_2d.md) has every number.
+
+# %% [markdown]
+# ## On a finer grid
 #
-# A set holds wavenumbers and not grid positions, so an irregular one carries over to a finer grid
-# as a box does. Every trial was also scored on its test functions at twice the resolution.
+# A set holds wavenumbers and not grid positions, so an irregular set carries over to another grid
+# just as a box does. Each trial was also tested on the same functions at twice the resolution.
 
 # %%
-for label, table in trials.items():
-    chosen = table[table.arm == "static, 60 modes"].groupby("problem", sort=False)
-    means = chosen[["test_error", "finer_error"]].mean()
-    lesson.say(f"**{label.capitalize()}**, `static` with 60 modes:")
-    lesson.table(means.set_axis(["training grid", "twice as fine"], axis=1))
+chosen = trials["committed"].query("arm == 'static, 60 modes'")
+means = chosen.groupby("problem", sort=False)[
+    ["test_error", "finer_error"]
+].mean()
+lesson.table(means.set_axis(["error at 32 × 32", "error at 64 × 64"], axis=1))
 
 # %% [markdown]
-# In the committed trials the two linear problems lose nothing on the finer grid. Darcy and
-# Navier-Stokes still work, but with about twice the error or more. Both have a mean field, so their
-# models read coordinate channels. A likely cause, which we have not isolated, is that a jump (in a
-# coordinate where it wraps round, or in Darcy's coefficient) looks different on every grid.
+# The two linear problems lose nothing. Darcy and Navier-Stokes still work, but with about twice
+# the error or more. In those two problems the position matters, because of the walls and the
+# stirring, so `ca.fit` gives the network the coordinates as extra input channels. A coordinate
+# jumps from 1 back to 0 at the edge, and a jump looks different on every grid. That is a likely
+# cause, though we have not isolated it here. [Notebook 14](14_where_fnos_fail.ipynb) returns to
+# such failures.
+
+# %% [markdown]
+# ## What does choosing cost?
 #
-# ## What the precomputation costs
-#
-# The write-up counts $4 \times 10^6$ operations for 1,000 samples at $64^2$. The FFTs that come
-# first take some 60 times as many, but either is nothing beside training. These are the committed
-# timings of `benchmarks/analysis.py`.
+# The analysis is one FFT of the data and a tiny SVD for each mode. The write-up says that it adds
+# under 0.5% to the training time. We measured it for the write-up's own model and grid.
 
 # %%
 measured = lesson.benchmark("analysis")
-for title, rows in measured["tables"].items():
-    lesson.say(f"**{title}** ({measured['hardware']}, {measured['threads']} threads)")
-    lesson.table(pd.DataFrame(rows), index=False)
+(cost,) = measured["tables"]["The write-up's precomputation"]
+lesson.say(
+    f"In our committed benchmark ({measured['hardware']},"
+    f" {measured['threads']} threads), choosing the modes took"
+    f" {cost['selection s']:.2f} seconds, which is {cost['percent']:.2g}% of"
+    " the training time."
+)
 
 # %% [markdown]
-# ## What we learned
+# ## Summary
 #
-# - Eq. 5 is a sort by energy. Its set is a disk only for isotropic inputs on a periodic domain.
-# - In the committed trials a chosen shape clearly beats the best rectangle of its size only on
-#   oblique diffusion. It gains a few percent on Darcy, and on isotropic heat it *loses* by about a
-#   tenth. As in 1D, the number of modes matters far more than their shape. (Notebook 11 has one
-#   more exception, the 2D wave.)
-# - Choosing modes costs far less than the write-up's 0.5% of training.
-#
-# Notebook 10 puts together the parts that worked.
-#
+# - In two dimensions the chosen set has a shape, which reflects the inputs, the equation and the
+#   walls.
+# - A rectangle is nearly as good, unless the energy lies along a tilted direction or in a ring.
+# - As in one dimension, the number of modes usually matters more than their shape.
+# - Choosing the modes costs almost nothing beside training.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** The heat targets have $E(\mathbf k) \propto |\mathbf k|^{-1} e^{-a |\mathbf k|^2}$
-# with $a = 8\pi^2 \nu T$. Replace the sum by an integral, and predict $K^*$ for $\nu T = 5 \cdot
-# 10^{-4}$.
-
-# %% tags=["solution"]
-# The area element cancels the 1/|k|, so the share within K is erf(K √a).
-predicted = torch.erfinv(torch.tensor(0.95)) / (8 * torch.pi**2 * 5e-4) ** 0.5
-assert abs(geometry["K*"].heat / predicted - 1) < 0.08
-
-# %% [markdown]
-# **2. Predict, then run.** Which shape does Poisson's equation give at $\eta = 0.9999$? It is
-# elliptic, like Darcy's.
-
-# %% tags=["solution"]
-# A disk. The cross came from the walls, and this Poisson problem is periodic.
-poisson = ca.analyze(ca.generate("poisson", samples, (n, n)))
-assert nearest_disk(ca.select(poisson, "energy", eta=0.9999))[1] > 0.9
-
-# %% [markdown]
-# **3. Code.** Recover the angle of the oblique diffusion from its set alone.
-
-# %% tags=["solution"]
-# The set is shortest along the direction of strong diffusion.
-k = shapes["diffusion at 45°"][1].wavenumbers.double()
-short = torch.linalg.eigh(k.T @ k).eigenvectors[:, 0]
-assert abs(torch.atan(short[1] / short[0]).rad2deg() - 45) < 3
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: count the modes in a box
 #
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/),
-#   "Extension to Two-Dimensional Domains".
+# How many modes does a box with $|k_1| < K$ and $|k_2| < K$ hold? Remember that $k$ and $-k$ are
+# one mode.
+
+
+# %% tags=["exercise"]
+def modes_in_box(K):
+    return TODO
+
+
+check_1 = checker(
+    lambda answer: all(
+        answer(K) == len(ca.ModeSet.box(K, K)) for K in (2, 5, 12)
+    ),
+    hint="Count all the points first. Which one has no partner?",
+)
+check_1(modes_in_box)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# Each wavenumber takes $2K - 1$ values, which gives $(2K - 1)^2$ points. They pair up, except for
+# $k = 0$. So there are $\big((2K - 1)^2 + 1\big)/2$ modes.
+
+
+# %% tags=["solution"]
+def modes_in_box(K):
+    return ((2 * K - 1) ** 2 + 1) // 2
+
+
+print({K: modes_in_box(K) for K in (4, 8, 12, 16)})
+check_1(modes_in_box)
+
+# %% [markdown]
+# ### Exercise 2: a disk or a cross?
+#
+# Poisson's equation is Darcy's with uniform rock, and our version of it is periodic. Which shape
+# does its set have at $\eta = 0.9999$?
+
+# %% tags=["exercise"]
+shape = TODO  # "disk" or "cross"
+
+poisson = ca.analyze(ca.generate("poisson", n=samples, grid=(64, 64)))
+sets["Poisson"] = ca.select(poisson, rule="energy", eta=0.9999)
+
+
+def reach_ratio(modes):
+    """How much further a set reaches along an axis than along a diagonal."""
+    k = modes.wavenumbers.double()
+    return float(k[:, 0].max() / (k.abs().amin(dim=1).max() * 2**0.5))
+
+
+check_2 = checker(
+    lambda answer: (
+        answer == ("cross" if reach_ratio(sets["Poisson"]) > 1.5 else "disk")
+    ),
+    hint="What caused the cross for Darcy?",
+)
+check_2(shape)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# It is a disk. Darcy's cross came from its walls, and this problem has none. A disk reaches
+# equally far in all directions, so its ratio is near 1.
+
+# %% tags=["solution"]
+for name in ("Poisson", "Darcy"):
+    print(
+        f"{name}: reach along an axis ÷ along a diagonal ="
+        f" {reach_ratio(sets[name]):.1f}"
+    )
+check_2("disk")
+
+# %% [markdown]
+# ### Exercise 3: read the physics from the set
+#
+# Recover the direction of fast spreading, in degrees from the $x_1$ axis, from a chosen set
+# alone. The eigenvectors of the $2 \times 2$ matrix `k.T @ k` are the axes of the ellipse, and
+# `torch.linalg.eigh` returns them as columns, shortest axis first.
+
+
+# %% tags=["exercise"]
+def fast_direction(modes):
+    k = modes.wavenumbers.double()
+    return TODO
+
+
+secret = ca.analyze(
+    ca.generate("anisotropic_diffusion", n=samples, grid=(64, 64), angle=30)
+)
+tilted = ca.select(secret, rule="energy")
+check_3 = checker(
+    lambda answer: abs(answer(tilted) % 180 - 30) < 3,
+    hint=(
+        "Is the ellipse long or short in the fast direction? Use"
+        " `torch.atan2`."
+    ),
+)
+check_3(fast_direction)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# The set is shortest in the direction of fast spreading, so we take the first eigenvector and
+# measure its angle. The modes that the data chose have told us something about the material. Be
+# careful, though: inputs that are themselves stretched in one direction would also give an
+# ellipse.
+
+
+# %% tags=["solution"]
+def fast_direction(modes):
+    k = modes.wavenumbers.double()
+    short = torch.linalg.eigh(k.T @ k).eigenvectors[:, 0]
+    return torch.atan2(short[1], short[0]).rad2deg() % 180
+
+
+print(f"recovered: {fast_direction(tilted):.1f}°")
+check_3(fast_direction)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 10](10_recommended_recipe.ipynb) puts together the parts that worked. This notebook
+# follows the section "Extension to Two-Dimensional Domains" of
+# [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

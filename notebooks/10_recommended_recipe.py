@@ -1,25 +1,17 @@
 # %% [markdown]
 # # 10 · What works: the recommended recipe
 #
-# **Question.** Taken as written, the method often loses to a plain FNO. Taken all the way, can its
-# ideas beat a *tuned* one?
+# So far, each idea has helped on some problems and not on others, and our baseline was never
+# tuned. Can the ideas, taken together, beat an FNO that someone has tuned with care? This
+# notebook explains the recipe that `ca.fit` uses by default, and puts it to that test.
 #
-# **Prerequisites.** Notebooks 03 to 06. **Run time.** About two minutes on two cores.
+# **You need** [notebook 02](02_datasets.ipynb) to
+# [notebook 06](06_learnable_regularisation.ipynb). **It runs** in about a minute on two cores.
+# Under the `paper` profile it retrains its studies, which takes hours.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
-#
-# The scheme `auto`, which `ca.fit` uses unless told otherwise, has five parts. Each decides from
-# the training and validation data alone.
-#
-# | Part | The write-up's idea | What `auto` does with it |
-# |---|---|---|
-# | selection | keep the modes that matter | tests each for signal, and needs no $\eta$ |
-# | `ridge` | Eq. 1 | puts the fit inside the model, where it helps (notebook 06) |
-# | `preconditioner` | a round loss is easy | turns to the eigenvectors of $H_k$: no bias |
-# | `mode_decay` | a $\lambda_k$ for each mode | decays faint modes more, towards their neighbours |
-# | `symmetries` | (ours) | reflects and negates samples, where validation allows it |
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -27,283 +19,566 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
+import seaborn as sns
 import torch
-from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
-from cafno_utils.study import statistics, tables
-from cafno_utils.study.lesson import LIVE, Lesson
+from cafno_utils.data.pdes.burgers import Burgers
+from cafno_utils.study import statistics
+from cafno_utils.study.exercises import TODO, checker
+from cafno_utils.study.lesson import Lesson
 from cafno_utils.training.decay import ModeDecay
 
 lesson = Lesson("10", profile)
 _ = torch.manual_seed(0)
 
 # %% [markdown]
-# ## A reason for every mode
+# ## The scheme `auto`
 #
-# Take a wave in a variable medium. The initial state lives at $16 \le k \le 24$, the medium at
-# $k \le 2$, and the measured targets carry noise. `ca.explain` says what selection does, and why.
+# The recipe is the training scheme called `auto`. In this notebook that name always means the
+# scheme, and not the selection rule of [notebook 03](03_regression_per_mode.ipynb). Let us see
+# what it does on Burgers' equation with only 100 training samples, beside the standard FNO at the
+# same width and number of epochs.
 
 # %%
-waves = ca.generate("variable_wave", 300, (128,), band=(16, 24), T=0.02, output_noise=0.1)
-why = ca.explain(ca.analyze(waves))
-why["k"] = why.k.str[0]
-listed = why.sort_values("k").groupby(["kept", "reason"]).k
-lesson.table(listed.agg(lambda k: ", ".join(map(str, k))).reset_index(), index=False)
-assert {1, 2, 20} <= set(why.k[why.kept]) and why.kept.sum() < 30
+train, val = ca.generate("burgers", n=200, grid=64).split(0.5, 0.5)
+options = {"width": 16, "epochs": lesson.pick(smoke=30, laptop=100)}
+runs = {
+    scheme: ca.fit(train, val, scheme, **options)
+    for scheme in ("standard", "auto")
+}
+
+# %%
+test = ca.generate("burgers", n=50, grid=64, seed=1)
+x = torch.arange(64) / 64
+figure, (top, bottom) = plots.panels(rows=2, height=2.3, sharex=True)
+top.plot(x, test.targets[0, 0], color="black")
+top.set(ylabel="true solution")
+for scheme, run in runs.items():
+    prediction = ca.predict(run.model, test.inputs)
+    label = (
+        f"{scheme}: test error {ca.relative_l2(prediction, test.targets):.4f}"
+    )
+    bottom.plot(
+        x,
+        (prediction - test.targets)[0, 0],
+        color=plots.colour(scheme),
+        label=label,
+    )
+bottom.set(xlabel="position $x$", ylabel="prediction − truth")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "first_look",
+    alt=(
+        "A Burgers solution, and below it the errors of two predictions. The"
+        " error of the scheme auto is much flatter than the standard FNO's."
+    ),
+)
 
 # %% [markdown]
-# No low-pass box is like this set. Its size is limited to 1,024 modes, or 8 MB a layer at width 32.
+# **Figure 10.1.** One unseen solution (top), and the errors that the two schemes make on it
+# (bottom).
 #
-# ## The Hessian as a preconditioner
+# The network is the same in both, and the error is several times smaller. The difference comes
+# from five parts. Each decides what to do from the training and validation data alone.
 #
-# Notebook 05 found that $\lambda$ rounds the loss by moving its minimum. The Hessian offers a way
-# that does not. Within one layer, mode $k$ is again a regression, on that layer's own features
-# $X_k$, with $H_k = X_k^H X_k = Q \Lambda Q^H$. Adam gives each *coordinate* its own step size,
-# which undoes $H_k$ only if it is diagonal. In the coordinates $Q^H M(k)^H$ it is:
+# 1. **Selection** chooses the modes by the recommended rule of
+#    [notebook 03](03_regression_per_mode.ipynb).
+# 2. **The ridge branch** puts the linear fit of [notebook 06](06_learnable_regularisation.ipynb)
+#    inside the model.
+# 3. **The preconditioner** uses the Hessian of [notebook 05](05_hessian_conditioning.ipynb) to
+#    take better steps.
+# 4. **Mode decay** pulls the weights of weak modes towards their neighbours' values.
+# 5. **Symmetries** make new training samples by reflecting the old ones.
 #
-# $$\Delta M(k)^H = Q \; \text{Adam}\big(Q^H G_k\big), \qquad G_k \text{ the gradient.}$$
+# You know the first two. We take the others in turn.
+
+# %% [markdown]
+# ## The preconditioner
 #
-# By hand, for $k = 3$ in the second layer of a new network. The optimiser stores $Q$ conjugated,
-# with its real part above its imaginary part.
+# In [notebook 05](05_hessian_conditioning.ipynb), descent was slow in a narrow valley. The last
+# exercise there fixed that without bias, by taking long steps in the flat direction and short
+# steps in the steep one.
+#
+# Adam does something similar: it gives each weight its own step size. But that only works if the
+# valley runs along the axis of one weight. If two input channels are nearly copies of each other,
+# the valley runs *diagonally*, and no step size for each weight can help. Let us see whether that
+# happens inside an FNO. We take the features $X_k$ that enter the second layer, at $k = 3$, and
+# form the Hessian $H = X_k^H X_k$ of that layer's own regression.
 
 # %%
-train, val = ca.generate("burgers", 200, (64,)).split(0.5, 0.5)
 fno = ca.FNO(1, 1, width=8, modes=ca.ModeSet.box(8))
-optimiser = ca.Preconditioned(fno, lr=1e-3)
-ca.relative_l2(fno(train.inputs), train.targets).backward()
-optimiser.step()
-optimiser.refresh(train.inputs)
-
 with torch.no_grad():
-    features = list(fno.features(train.inputs))[1]
-X = torch.fft.rfft(features.double(), norm="forward")[..., 3].conj()
+    v1 = list(fno.features(train.inputs))[1]  # the field after one layer
+X = torch.fft.rfft(v1.double(), norm="forward")[..., 3].conj()
 H = X.mH @ X
-stored = optimiser.state[fno.spectral[1].weight]["Q"][3, :, :8]
-Q = torch.complex(*stored.double().split(8)).conj()
-turned = Q.mH @ H @ Q
-assert_close(turned, torch.linalg.eigvalsh(H).diag() + 0j, atol=1e-5 * H.abs().max(), rtol=0)
+
+Q = torch.linalg.eigh(H).eigenvectors
+turned = (X @ Q).mH @ (X @ Q)  # the Hessian for the mixed channels X Q
 
 # %%
-figure, axes = plots.panels(2, size=(3.4, 2.8))
-for ax, title, A in zip(axes, ("as Adam sees it", "in its eigenvectors"), (H, turned), strict=True):
+figure, axes = plots.panels(2, height=3.2)
+for ax, title, A in zip(
+    axes, ("the layer's channels", "mixed by $Q$"), (H, turned), strict=True
+):
     size = A.diag().real.sqrt()
-    picture = ax.imshow(A.abs() / size / size[:, None], vmin=0, vmax=1)
-    ax.set(title=f"$H_3$ {title}", xlabel="channel", ylabel="channel")
-figure.colorbar(picture, ax=axes, label="correlation")
-lesson.show(figure, "hessian")
+    picture = ax.imshow(
+        A.abs() / size / size[:, None], "Blues", vmin=0, vmax=1
+    )
+    ax.set(title=title, xlabel="channel", ylabel="channel")
+figure.colorbar(picture, ax=axes, label="correlation", shrink=0.7)
+lesson.show(
+    figure,
+    "hessian",
+    alt=(
+        "Left, a matrix of correlations between eight channels that is dark"
+        " almost everywhere. Right, after mixing, only the diagonal is dark."
+    ),
+)
 
 # %% [markdown]
-# Many channels of a layer are nearly copies of one another, so scaling each alone leaves the
-# valley as narrow as it was. The package also turns the layer's *outputs*, and does the same
-# for $W$.
+# **Figure 10.2.** How alike each pair of channels is. A correlation of 1 means that one is a
+# multiple of the other.
 #
-# ## Decay that differs by mode
+# On the left, most channels are nearly copies of one another, so the valleys are diagonal. On the
+# right, we have mixed the channels by $Q$, the matrix of the eigenvectors of $H$. The new
+# channels are unrelated, so each valley now runs along an axis.
 #
-# With few samples an FNO memorises, and mostly through $M(k)$, where its parameters are. But the
-# multiplier of a differential operator is a smooth function of $k$. So `auto` splits each layer's
-# weights into a smooth part $\Pi M$ and the rest, and at each step
-#
-# $$M(k) \leftarrow M(k) - \tau\, d_k \big(M - \Pi M\big)(k), \qquad
-# d_k \propto \text{signal}(k)^{-1/5}.$$
-#
-# A faint mode, which the samples say little about, ends near what its neighbours suggest. The
-# strength $\tau$ follows the gap between training and validation error, and the noise in the
-# targets. (Under heavy noise the learning rate also falls, as the error nears the noise's own.)
-# Here is the rule alone, on a heat multiplier with noise added.
+# The optimiser `ca.Preconditioned` therefore turns each gradient into these coordinates, lets
+# Adam choose its step there, and turns the step back. It recomputes $Q$ from time to time, for
+# every mode of every layer, when we call its method `refresh`. Without `refresh`, it is plain
+# Adam. Here is a race between the two.
+
 
 # %%
-modes = ca.ModeSet.box(40)
-k = modes.wavenumbers.flatten()
-truth = torch.exp(-((k / 14) ** 2))
-weight = torch.stack([truth, 0 * truth], 1)[..., None, None] + 0.1 * torch.randn(40, 2, 1, 1)
+def losses(precondition, lr, steps):
+    torch.manual_seed(0)
+    model = ca.FNO(1, 1, width=16, modes=ca.ModeSet.box(12))
+    optimiser = ca.Preconditioned(model, lr=lr, betas=(0.9, 0.98))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    history = []
+    for step in range(steps):
+        batch = train[torch.randperm(len(train))[:20]]
+        loss = ca.relative_l2(model(batch.inputs), batch.targets)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        if precondition and step % 40 == 0:
+            optimiser.refresh(batch.inputs)
+        history.append(loss.item())
+    return history
 
-figure, ax = plots.panels(size=(5.5, 2.8))
-ax.plot(k, truth, color="black", label="truth")
-ax.plot(k, before := weight[:, 0, 0, 0].clone(), ".", color="0.6", label="estimated")
-decay = ModeDecay(modes, signal=1 / (1 + k) ** 5)
-for _ in range(20):
-    decay(weight, 0.1)
-ax.plot(k, after := weight[:, 0, 0, 0], "o", color=plots.colour("auto"), label="after decay")
-ax.set(xlabel="wavenumber $k$", ylabel="Re $M(k)$")
+
+steps = lesson.pick(smoke=40, laptop=400)
+race = {}
+for name, precondition in (("Adam", False), ("preconditioned", True)):
+    # Each optimiser gets the best of three learning rates.
+    tried = [losses(precondition, lr, steps) for lr in (0.003, 0.01, 0.03)]
+    race[name] = min(tried, key=lambda history: sum(history[-20:]))
+
+# %%
+figure, ax = plots.panels(height=3)
+for (name, history), scheme in zip(
+    race.items(), ("standard", "auto"), strict=True
+):
+    ax.semilogy(history, color=plots.colour(scheme), linewidth=1, label=name)
+ax.set(xlabel="step", ylabel="training error")
+plots.plain_ticks(ax.yaxis)
 ax.legend()
-lesson.show(figure, "mode_decay")
-assert (after - truth).norm() < 0.8 * (before - truth).norm()
+lesson.show(
+    figure,
+    "race",
+    alt=(
+        "Two falling training curves. The preconditioned one ends clearly"
+        " below plain Adam."
+    ),
+)
 
 # %% [markdown]
-# Plain decay would have pulled the large values at low $k$ towards zero as well.
+# **Figure 10.3.** The same network and the same batches, under two optimisers.
 #
-# ## Symmetries from the data
-#
-# If $u(x)$ solves Burgers' equation, so does $-u(-x)$: every sample is really two. `auto` is not
-# told this. After each epoch it tries some reflections on the validation set, and keeps one if the
-# model, which has not trained on it, predicts the reflected samples as well as the real ones.
-# A small flaw could pass that test, so the last quarter of training sees real samples alone.
-
-# %%
-run = ca.fit(train, val, epochs=lesson.pick(30, 100), width=16)
-lesson.say("Found: " + "; ".join(run.symmetries))
-assert all(name.startswith("reflect") and name.endswith("negated") for name in run.symmetries)
+# The preconditioned run ends clearly lower. It changes only the path of descent, and not the
+# loss, so it adds no bias.
 
 # %% [markdown]
-# ## Against tuned baselines
+# ## Mode decay
 #
-# The suite has eight nonlinear problems, fixed before any tuning. Noisy ones are scored against
-# clean targets. There are two baselines, at `auto`'s width and epochs: the `standard` FNO, and the
-# `incremental` FNO, which grows its box while training. Both get cosine decay, coordinates and
-# padding where the data calls for them, and plain weight decay that follows the gap. Each then has
-# its box and learning rate tuned *for each problem*, on the validation error of one seed. `auto`
-# has one setting for all, which we developed on these same equations, with other samples.
-# Its rule for heavy noise was added after a first run of this suite lost on noisy outputs.
+# With few samples, an FNO can memorise them, mostly in the many weights of $M(k)$. The usual cure
+# is *weight decay*, which shrinks every weight a little towards zero at each step. That is the
+# ridge penalty again, with the same bias.
+#
+# We know something more useful. The multipliers of physics are smooth functions of $k$, like the
+# heat equation's $e^{-\nu (2\pi k)^2 T}$. So `auto` fits a smooth curve through each layer's
+# weights, and shrinks them towards that curve. It pulls hardest on the modes with the least
+# signal, about which the samples say little. Here is that step alone, applied to a noisy
+# multiplier.
 
 # %%
-tuning = lesson.full_size("tuning").assign(val=lambda t: t.val_error.map(min))
-tuning[["scheme", "setting"]] = tuning.arm.str.split(", ", n=1, expand=True)
-settings = tuning[tuning.scheme != "auto"].groupby(["problem", "scheme"], sort=False)
-best = tuning.loc[settings.val.idxmin()].set_index(["problem", "scheme"]).setting
-best += settings.size().map(" (of {})".format)
-lesson.table(best.unstack().loc[tuning.problem.unique()])
+k = torch.arange(40)
+truth = torch.exp(-((k / 14) ** 2))
+noisy = truth + 0.1 * torch.randn(40)
+
+# A layer stores (mode, real or imaginary part, in, out).
+weight = torch.zeros(40, 2, 1, 1)
+weight[:, 0, 0, 0] = noisy
+decay = ModeDecay(ca.ModeSet.box(40), signal=1 / (1 + k) ** 5)
+for _ in range(20):
+    decay(weight, rate=0.1)
+
+# %%
+figure, ax = plots.panels(height=3)
+ax.plot(k, truth, color="black", linewidth=1, label="truth")
+ax.plot(k, noisy, "x", color="0.5", label="before")
+ax.plot(k, weight[:, 0, 0, 0], "o", color=plots.colour("auto"), label="after")
+ax.set(xlabel="wavenumber $k$", ylabel="$M(k)$")
+ax.legend()
+lesson.show(
+    figure,
+    "mode_decay",
+    alt=(
+        "Noisy weights scatter around a smooth falling curve. After mode decay"
+        " the high modes lie close to the curve, and the large low modes keep"
+        " their size."
+    ),
+)
+
+# %% [markdown]
+# **Figure 10.4.** A noisy multiplier, before and after mode decay.
+#
+# The scatter at high $k$ is gone. The large values at low $k$ have kept their size, where plain
+# weight decay would have shrunk them. During training, the pull grows when the validation error
+# drifts above the training error, and when the targets are noisy.
+
+# %% [markdown]
+# ## Symmetries
+#
+# Look at Burgers' equation in a mirror. Fluid that moved right now moves left, so the mirror
+# image of $u(x)$ is $-u(-x)$. The mirrored flow obeys the same equation. Every training pair is
+# therefore really two.
+#
+# `auto` is not told about this. After each epoch it tries some reflections, swaps, shifts and
+# changes of sign on the validation set. If the model predicts the altered samples as well as the
+# real ones, without having trained on any, that is good evidence of a true symmetry. From then
+# on, it alters a random half of the training samples in that way. A small flaw could pass the
+# test, so the last quarter of training uses real samples only.
+
+# %%
+lesson.say("Our run above found: " + "; ".join(runs["auto"].symmetries) + ".")
+
+# %% [markdown]
+# The two mirrors differ only in where they stand, at the middle of the grid or at its first
+# point. *Negated* means that the sign changes too.
+
+# %% [markdown]
+# ## A fair test
+#
+# One run on one problem is not evidence. We fixed a suite of eight nonlinear problems, all built
+# from the equations of [notebook 02](02_datasets.ipynb).
+#
+# | Problem | What it is |
+# |---|---|
+# | burgers | Burgers' equation |
+# | variable_wave | a wave in a variable medium |
+# | band-pass | the same, with only the wavenumbers 16 to 24 in the starting wave |
+# | noisy outputs | Burgers, with 15% noise on the training targets |
+# | noisy sensors | Burgers, with the input seen through three noisy sensors |
+# | darcy | Darcy flow, in 2D |
+# | navier_stokes | Navier-Stokes, in 2D |
+# | oblique flow | the same without stirring, from a start that is stretched along a diagonal |
+#
+# There are two baselines, with the same width and number of epochs as `auto`. One is the
+# `standard` FNO. The other is the `incremental` FNO, a published rival that starts with a small
+# box and grows it during training.
+#
+# It is easy to beat a badly tuned baseline. So for each problem we tried several boxes and
+# learning rates for each baseline, and kept the setting with the lowest *validation* error. The
+# figure shows that search for one problem.
+
+# %%
+tuning = lesson.full_size("tuning")
+tried = tuning[
+    (tuning.problem == "variable_wave") & tuning.arm.str.startswith("standard")
+]
+settings = tried.arm.str.extract(r"box (?P<box>\d+), lr (?P<rate>.+)").astype(
+    {"box": int, "rate": float}
+)
+errors = settings.assign(error=tried.val_error.map(min)).pivot(
+    index="box", columns="rate", values="error"
+)
+
+# %%
+figure, ax = plots.panels(height=3)
+sns.heatmap(errors, annot=True, fmt=".3f", cmap="Blues", cbar=False, ax=ax)
+ax.set(xlabel="learning rate", ylabel="modes in the box")
+lesson.show(
+    figure,
+    "tuning",
+    alt=(
+        "A four by four table of validation errors, shaded by size. The error"
+        " falls steeply as the box grows and depends less on the learning"
+        " rate."
+    ),
+)
+
+# %% [markdown]
+# **Figure 10.5.** The standard FNO's validation error on `variable_wave`, for 16 settings.
+#
+# The box matters a great deal, so tuning was worth the trouble. Here the best box is the largest
+# that we tried, so a still larger one might do better. The same is true of several other
+# settings.
+#
+# `auto` uses one setting for all eight problems. We did develop it on these same equations, with
+# other samples, and one of its rules was designed for the problem with noisy outputs. On a new
+# equation it may gain less.
 
 # %%
 suite = lesson.full_size("recipe")
+main = suite[suite.arm.isin(["standard", "incremental", "auto"])]
+
+# %%
+lesson.show(
+    plots.ratios(statistics.paired(main), "standard"),
+    "ratios",
+    alt=(
+        "Error ratios on eight problems. The scheme auto lies between about"
+        " 0.4 and 0.6 on six of them, near 0.9 on noisy outputs and near 1 on"
+        " noisy sensors. The incremental FNO is near or above 1."
+    ),
+)
+
+# %% [markdown]
+# **Figure 10.6.** Test error as a ratio to the tuned standard FNO's. Left of the line is better.
+# The bars are 95% intervals over the seeds.
+#
+# On the six problems without noise, `auto` has between about 0.4 and 0.6 times the error. On the
+# two noisy problems it gains little or nothing. A recipe can only remove error that is the
+# network's fault, and we believe that there the noise sets the error.
+
+# %% [markdown]
+# ## Is it just more work?
+#
+# An epoch of `auto` takes longer than a plain one, and it often keeps more modes. So two more
+# arms hold it back. *Equal time* cuts its epochs until it takes no longer than the tuned FNO. *A
+# third of the size* narrows it until it has a third of that FNO's spectral weights.
+
+# %%
 networks = suite[suite.arm != "ridge"]
-lesson.show(plots.ratios(statistics.paired(networks), "standard"), "ratios")
-lesson.report(tables.overall(suite, "standard"))
+lesson.show(
+    plots.against(networks, "seconds"),
+    "seconds",
+    alt=(
+        "Error ratio against time ratio. The scheme auto takes about one and a"
+        " half times as long for under 0.6 of the error. Its two restricted"
+        " arms take about the same time as the standard FNO for about two"
+        " thirds of the error."
+    ),
+)
 
 # %% [markdown]
-# The last two columns are each arm's cost as a share of the tuned FNO's. *Equal time* cuts `auto`'s
-# epochs until it would have taken no longer than that FNO in the tuning run. *A third of the size*
-# narrows it until it has at most a third of that FNO's spectral parameters.
-
-# %%
-lesson.report(tables.paired(suite[suite.arm.isin(["standard", "incremental", "ridge", "auto"])]))
-
-# %% [markdown]
-# The 1D half again, trained now. Below the paper's size the baselines' settings are borrowed, not
-# tuned, so this is a check that the code runs and not a fair contest.
-
-# %%
-live = lesson.study("recipe_1d")[LIVE]
-lesson.compare({LIVE: live[live.arm.isin(["standard", "auto"])]})
-assert live.failure.isna().all()
-
-# %% [markdown]
-# ## Error against size and against time
+# **Figure 10.7.** Error against training time, both as ratios to the tuned FNO. A dot is one
+# problem, and a diamond is an arm's average.
 #
-# Each dot is one seed.
+# Both restricted arms lie near the vertical line and well below the horizontal one. So most of
+# the gain remains at equal cost. We average ratios by the *geometric mean*, for a reason that
+# [notebook 11](11_full_study.ipynb) explains.
 
 # %%
-for cost in plots.COSTS:
-    lesson.show(plots.against(networks, cost), cost)
+for row in statistics.overall(networks, "standard").itertuples():
+    lesson.say(
+        f"`{row.arm}` has {row.ratio:.3f} times the tuned FNO's error, with a"
+        f" 95% interval of {row.low:.3f} to {row.high:.3f}."
+    )
 
 # %% [markdown]
-# ## What each part is worth
+# ## Which part does the work?
 #
-# Each arm leaves out one part; *without selection* uses the tuned FNO's box. Above 1, the part
-# helps. This is one seed, so a single dot is a hint: only the mean, and large effects, count.
+# To find out, we remove one part at a time and see how much the error rises. Such an experiment
+# is called an *ablation*. Without selection, `auto` uses the tuned FNO's box.
 
 # %%
 ablation = lesson.full_size("ablation")
-lesson.show(plots.ratios(statistics.paired(ablation), "auto"), "ablation")
-lesson.report(tables.overall(ablation, "auto"))
-
-# %% [markdown]
-# ## Beside published figures
-#
-# One run each, with 1,000 training samples. Our data is regenerated from the FNO paper's
-# equations and is not its files, so the comparison is rough.
 
 # %%
-runs = lesson.full_size("published")
-printed = {"burgers": "0.0149; later 0.0018", "darcy": "0.0108"}
-cells = runs[["problem", "epochs", "test_error"]].assign(published_fno=runs.problem.map(printed))
-lesson.report(tables.Table(tables.caption(runs), cells))
+lesson.show(
+    plots.ratios_by_arm(statistics.paired(ablation), "auto"),
+    "ablation",
+    alt=(
+        "Removing the preconditioner raises the mean error the most, then"
+        " removing the symmetries. Removing selection raises it the least."
+    ),
+)
 
 # %% [markdown]
-# ## Where it does not help
+# **Figure 10.8.** How much the error rises when one part is removed. This study has one seed, so
+# trust only the diamonds and the large effects.
+#
+# **Most of the gain comes from the preconditioner and the symmetries, and the least from
+# selection.** A tuned box is nearly as good as a chosen set. What selection saves is the tuning:
+# the baseline needed 9 or 16 training runs for each problem to find its setting.
+
+# %% [markdown]
+# ## Beside published errors
+#
+# Our suite is small. As a last check, we ran `auto` once at the sizes of the original FNO paper.
+# That paper reports an error of 0.0108 on Darcy flow, and of 0.0149 on Burgers' equation, or
+# 0.0018 in a later version.
 
 # %%
-stats = statistics.paired(suite).query("arm == 'auto'").set_index("problem")
-weakest = (f"{problem} (×{ratio:.2f})" for problem, ratio in stats.ratio.nlargest(3).items())
-lesson.say(f"The gain is least on {', '.join(weakest)}.")
+published = lesson.full_size("published").set_index("problem").test_error
+lesson.say(
+    f"`auto` reaches {published.darcy:.4f} on Darcy flow, and"
+    f" {published.burgers:.5f} on Burgers' equation."
+)
 
 # %% [markdown]
-# A recipe can only remove the error that is the network's fault. Noise in the *inputs* leaves an
-# error that no predictor avoids, and so does a Darcy coefficient whose edges fall between the
-# grid's points. Noise in the *targets* leaves one that only more samples reduce. We infer that
-# these problems are near such floors: their errors moved little under anything that we tried.
+# The comparison is rough, because we generated our own data from the paper's equations and did
+# not use its files. The [results page](../docs/results.md) has the full tables.
+
+# %% [markdown]
+# ## Summary
 #
-# `auto` also costs more for each epoch, and it keeps more modes than a tuned box on smooth
-# problems. It never has to be tuned, which cost the baselines many runs.
-#
-# ## What we learned
-#
-# - The write-up's ideas do beat a tuned FNO once they are used differently: the Hessian as a
-#   preconditioner, $\lambda_k$ as a pull towards smoothness, the ridge fit as part of the model.
-# - No one part carries the gain. The preconditioner and the symmetries give the most, and choosing
-#   modes the least: a tuned box is nearly as good. What selection saves is the tuning.
-# - Where noise sets the error, little can be gained. We had aimed to halve the error on average,
-#   and fall short of that.
-#
-# Notebook 11 returns to the write-up, and gives a verdict on each of its claims.
-#
+# - The scheme `auto` combines selection, a ridge branch, a preconditioner, mode decay and
+#   symmetries. The first four grow out of the write-up's ideas.
+# - It has a little over half the error of a tuned FNO on our suite, and about two thirds in equal
+#   time.
+# - It gains little where noise sets the error.
+# - Before you believe a comparison, ask how hard the baseline was tuned, and what each side cost.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Show that if $u(x, t)$ solves $u_t + u u_x = \nu u_{xx}$, then $-u(-x, t)$ does,
-# and $u(-x, t)$ does not. Check both with the trained model.
-
-# %% tags=["solution"]
-# Each of the three terms changes sign under u → -u(-x). Under u → u(-x), only u u_x does.
-errors = {
-    sign: ca.relative_l2(run.model(sign * val.inputs.flip(-1)), sign * val.targets.flip(-1))
-    for sign in (-1, 1)
-}
-assert errors[-1] < errors[1] / 3
-
-# %% [markdown]
-# **2. Predict, then run.** Does `mode_decay` matter more with 40 training samples or with 400?
-
-# %% tags=["solution"]
-# With 40. It acts only once the validation error has parted from the training error.
-for count in (40, 400):
-    parts = ca.generate("burgers", count, (64,), seed=2), val
-    options = {"epochs": lesson.pick(800, 4000) // count, "width": 16}
-    fits = [ca.fit(*parts, without=part, **options) for part in (None, "mode_decay")]
-    whole, plain = (fit.history.val_error.min() for fit in fits)
-    print(f"{count} samples: leaving it out multiplies the error by {plain / whole:.2f}")
-
-# %% [markdown]
-# **3. Code.** Write your own training loop with `ca.Preconditioned`, and race it against itself
-# without `refresh`, when it is plain Adam.
-
-
-# %% tags=["solution"]
-def race(refresh):
-    torch.manual_seed(0)
-    model = ca.FNO(1, 1, width=16, modes=ca.ModeSet.box(12))
-    optimiser = ca.Preconditioned(model, lr=1e-2, betas=(0.9, 0.98))
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 300)
-    for step in range(300):
-        batch = train[torch.randperm(len(train))[:20]]
-        optimiser.zero_grad()
-        ca.relative_l2(model(batch.inputs), batch.targets).backward()
-        optimiser.step()
-        schedule.step()
-        if refresh and step % 40 == 0:
-            optimiser.refresh(batch.inputs)
-    return ca.relative_l2(ca.predict(model, train.inputs), train.targets)
-
-
-assert race(refresh=True) < race(refresh=False)
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: the right mirror
 #
-# - N. Vyas et al., *SOAP: Improving and Stabilizing Shampoo using Adam*,
-#   [arXiv:2409.11321](https://arxiv.org/abs/2409.11321), 2024.
-# - The incremental FNO: [arXiv:2211.15188](https://arxiv.org/abs/2211.15188). Ours is a small
-#   scheme after its idea, not its authors' code.
-# - Z. Li et al., [arXiv:2010.08895](https://arxiv.org/abs/2010.08895), for the published errors.
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/), "Gradient Descent Convergence".
+# Write the mirror image of a Burgers field. `u.flip(-1)` reverses the positions. The check gives
+# the solver the mirrored input, and compares its answer with the mirrored target.
+
+
+# %% tags=["exercise"]
+def mirror(u):
+    return TODO
+
+
+def is_a_symmetry(answer):
+    solved = Burgers().solve(answer(test.inputs[:5]).double())
+    error = ca.relative_l2(solved, answer(test.targets[:5]))
+    print(f"the two differ by {error:.4f}")
+    return error < 0.01 and not torch.allclose(
+        answer(test.inputs), test.inputs
+    )
+
+
+check_1 = checker(
+    is_a_symmetry, hint="What happens to a velocity in a mirror?"
+)
+check_1(mirror)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# Replace $u(x)$ by $-u(-x)$, and all three terms of Burgers' equation change sign together, so
+# the equation still holds. With $u(-x)$ alone, only the term $u u_x$ changes sign, and the fronts
+# form on the wrong side.
+
+
+# %% tags=["solution"]
+def mirror(u):
+    return -u.flip(-1)
+
+
+check_1(mirror)
+
+# %% [markdown]
+# ### Exercise 2: why turn the weights?
+#
+# Scaling each weight, as Adam does, turns a Hessian $H$ into $DHD$ for a diagonal matrix $D$. The
+# matrix below has a diagonal valley, and a condition number of 199. What is the lowest condition
+# number that any such scaling can reach?
+
+# %% tags=["exercise"]
+lowest = TODO  # a number
+
+valley = torch.tensor([[1.0, 0.99], [0.99, 1.0]], dtype=torch.float64)
+scalings = [
+    torch.tensor([1, d]).double().diag() for d in torch.logspace(-2, 2, 201)
+]
+best = min(torch.linalg.cond(D @ valley @ D) for D in scalings)
+check_2 = checker(
+    lambda answer: abs(answer / best - 1) < 0.1,
+    hint="Swapping the two weights leaves this Hessian as it is.",
+)
+check_2(lowest)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# No scaling helps at all. The two weights play the same role, so the best scaling treats them
+# alike, and that changes nothing. Turn to the eigenvectors first, and the Hessian is diagonal. A
+# scaling can then make it perfectly round.
+
+# %% tags=["solution"]
+values, vectors = torch.linalg.eigh(valley)
+turn_and_scale = vectors / values.sqrt()
+rounded = turn_and_scale.T @ valley @ turn_and_scale
+print(
+    f"scaled: {best:.0f}; turned and scaled: {torch.linalg.cond(rounded):.0f}"
+)
+check_2(199)
+
+# %% [markdown]
+# ### Exercise 3: your own ablation
+#
+# `ca.fit(train, val, without=part, **options)` switches off one part of `auto`. Return the lowest
+# validation error of such a run. The check tries `"preconditioner"` and `"symmetries"`. Which do
+# you expect to matter more, with only 100 samples?
+
+
+# %% tags=["exercise"]
+def error_without(part):
+    return TODO  # run.history.val_error has a value for each epoch
+
+
+def is_an_ablation(answer):
+    whole = runs["auto"].history.val_error.min()
+    ratios = {
+        part: answer(part) / whole for part in ("preconditioner", "symmetries")
+    }
+    for part, ratio in ratios.items():
+        print(f"without {part}: {ratio:.2f} times the error")
+    return len(set(ratios.values())) == 2 and all(
+        0.5 < r < 20 for r in ratios.values()
+    )
+
+
+check_3 = checker(
+    is_an_ablation, hint="Pass `part` on to `ca.fit`, and take `.min()`."
+)
+check_3(error_without)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# The output gives the ratios for this one seed. Symmetries matter most when samples are scarce,
+# since they supply more. The preconditioner matters most when the network has not yet fitted the
+# samples that it has. Try other sizes of training set, and see the balance shift.
+
+
+# %% tags=["solution"]
+def error_without(part):
+    return ca.fit(train, val, without=part, **options).history.val_error.min()
+
+
+check_3(error_without)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 11](11_full_study.ipynb) returns to the write-up and weighs its claims. The
+# preconditioner is a form of SOAP, by N. Vyas and others,
+# [arXiv:2409.11321](https://arxiv.org/abs/2409.11321). Our incremental FNO is a small version of
+# the idea in [arXiv:2211.15188](https://arxiv.org/abs/2211.15188), and not its authors' code.

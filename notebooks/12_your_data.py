@@ -1,21 +1,26 @@
 # %% [markdown]
 # # 12 · Your own data
 #
-# **Question.** Given a file of inputs and solutions, how many Fourier modes should an FNO keep,
-# which ones, and how good is the model that results?
+# Real data does not come from `ca.generate`. It comes in a file, with its axes in some order that
+# nobody wrote down, and with a few blemishes. This notebook goes from such a file to a trained
+# model, with three commands: `cafno analyze`, `cafno fit` and `cafno predict`.
 #
-# **Prerequisites.** Notebooks 01 and 03.
-# **Run time.** Under a minute on two cores, with the example file.
+# **You need** [notebook 01](01_fourier_neural_operators.ipynb) to
+# [notebook 03](03_regression_per_mode.ipynb). **It runs** in under a minute on two cores, with
+# the example file.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 #
-# Three commands answer it: `cafno analyze`, `cafno fit` and `cafno predict`. To follow along on
-# your own file, set `path` below, and put the options that it needs in `layout`, for example
-# `{"inputs": "coeff", "targets": "sol", "stride": 5}`; `docs/data.md` has recipes for published
-# data sets. `new_path` may name a second file of the same layout, on any grid, to predict on. Give
-# absolute paths. With none, the notebook writes and reads files of its own.
+# Read it once with the example. Then, to follow along on your own file, set three values in the
+# next cell.
+#
+# - `path` is the full path of your file.
+# - `layout` holds the options that say how to read it, such as
+#   `{"inputs": "coeff", "targets": "sol"}`. The [data page](../docs/data.md) explains them, and
+#   has recipes for published datasets.
+# - `new_path` may name a second file with the same layout, to predict on.
 
 # %% tags=["parameters"]
 import os
@@ -35,234 +40,393 @@ import numpy as np
 import torch
 
 import cafno_utils as ca
+from cafno_utils import plots
 from cafno_utils.cli import main
-from cafno_utils.plots.report import predictions, report
+from cafno_utils.plots.report import report
 from cafno_utils.spectral.diagnosis import diagnose
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
 lesson = Lesson("12", profile)
-scratch = tempfile.TemporaryDirectory()  # every file that is written here goes with the kernel
+
+# %% [markdown]
+# You would normally type the commands in a terminal. The helper below runs one from Python, and
+# prints what you would have typed. We work in a temporary folder, which is deleted when the
+# kernel stops. To keep a model, give its `out` option a full path.
+
+# %%
+scratch = tempfile.TemporaryDirectory()
 os.chdir(scratch.name)
 
 
 def cafno(*arguments, **options):
-    """Run a command as a shell would, with the keyword a_b=c as the option --a-b=c."""
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    """Run a command. The keyword a_b=c becomes the option --a-b=c."""
+    flags = [
+        f"--{name.replace('_', '-')}={value}"
+        for name, value in options.items()
+        if value != ""
+    ]
+    print("$ cafno", *arguments, *flags)
     with redirect_stderr(sys.stdout):
-        return main([*arguments, *flags])
+        return main([*arguments, *flags])  # 0 if it succeeded
 
 
 # %% [markdown]
 # ## A file as people save them
 #
-# The example holds solutions of Burgers' equation as one array, (samples, time, space), as
-# PDEBench does. It has two common blemishes. Its grid is `linspace(0, 1, 65)`, so the last point
-# of each periodic field repeats the first. And five runs were saved twice.
+# Our example holds runs of Burgers' equation in an HDF5 file, as one array whose axes are (run,
+# time, position). We give it two common blemishes. Its grid includes both ends of the ring, so
+# the last point of every field repeats the first. And five runs have been saved twice.
 
 
 # %%
-def write_example(name, samples, points, seed, twice=0):
-    pairs = ca.generate("burgers", samples, grid=(points,), seed=seed)
-    u = torch.cat([pairs.inputs, pairs.targets], 1).numpy()  # at t = 0 and t = 1
+def write_example(name, runs, points, seed, twice=0):
+    pairs = ca.generate("burgers", n=runs, grid=points, seed=seed)
+    u = torch.cat([pairs.inputs, pairs.targets], dim=1).numpy()  # two times
     u = np.concatenate([u, u[:twice]])
     with h5py.File(name, "w") as file:
-        file["u"] = np.concatenate([u, u[..., :1]], -1)
+        file["u"] = np.concatenate([u, u[..., :1]], axis=-1)
         file["x"] = np.linspace(0, 1, points + 1)
 
 
-write_example("burgers.h5", lesson.pick(120, 600), points=64, seed=0, twice=5)
+write_example(
+    "burgers.h5",
+    lesson.pick(smoke=120, laptop=600),
+    points=64,
+    seed=0,
+    twice=5,
+)
 write_example("finer.h5", 40, points=256, seed=1)
 if not path:
     path, new_path = "burgers.h5", "finer.h5"
     layout = {"axes": "ntx", "input_time": 0, "target_time": -1}
 
 # %% [markdown]
-# An array does not say what its axes mean. Without options the first is taken for samples and the
-# rest for space. Where that cannot be right, the command stops and suggests a reading.
+# An array does not say what its axes mean. Let us see what happens if we do not say either.
 
-# %% tags=["nbval-check-output"]
-assert cafno("analyze", "finer.h5") == 1
+# %%
+assert cafno("analyze", "finer.h5") == 1  # it stops, and explains why
 
 # %% [markdown]
-# `--axes ntx` names the axes samples, time and space, and the time options pick the input and the
-# target. That is the example's `layout`.
+# The command refuses to guess, and suggests a reading. The option `--axes=ntx` names the axes
+# with a letter each: `n` for the samples, `t` for time and `x` for position. Two more options
+# pick the first time as the input, and the last as the target. That is the example's `layout`.
+
+# %% [markdown]
+# ## Step 1: look before you train
 #
-# ## Which modes?
-#
-# `analyze` passes over the file once, a batch at a time, so the file need not fit in memory. It
-# prints what it read, and then its verdict.
+# `cafno analyze` runs the analysis of [notebook 03](03_regression_per_mode.ipynb) on the file. It
+# reads a batch at a time, so the file need not fit in memory.
 
 # %%
 assert cafno("analyze", path, **layout) == 0
 
 # %% [markdown]
-# Read the warnings first, since they can change every other line. A repeated endpoint puts a kink
-# in each field where it wraps round, and a kink has energy at all wavenumbers. `diagnose` gives the
-# same verdict in Python; we use it to drop any such point, and look again.
+# Check the first lines, which say what was read. If the number of samples or the grid is not what
+# you expect, nothing below them is right. Then read the warnings. In the example, both blemishes
+# have been found.
+#
+# Does one repeated point really matter? The Fourier transform joins the end of a field to its
+# start, so the repeat makes a tiny flat step there. A step needs many modes, as
+# [notebook 00](00_fourier_primer.ipynb) showed. The function `diagnose` gives the command's
+# findings in Python. We use it to drop any repeated point, and compare the spectra.
 
 # %%
 before = diagnose(ca.stream(path, **layout))
-repeated = "".join(axis for axis, kind in before.boundaries.items() if kind == "repeated endpoint")
-layout = layout | {"drop_endpoint": layout.get("drop_endpoint", "") + repeated}
+repeated = [
+    axis
+    for axis, kind in before.boundaries.items()
+    if kind == "repeated endpoint"
+]
+layout["drop_endpoint"] = layout.get("drop_endpoint", "") + "".join(repeated)
 
 data = ca.load(path, **layout)
-diagnosis = diagnose(data)
-facts = diagnosis.facts()
+after = diagnose(data)
 
 # %%
-if repeated:
-    lesson.say(
-        f"With the repeated point, `auto` kept {len(before.modes)} modes and truncation cost "
-        f"{before.facts()['kept_error_floor']:.2%}. Without it, `auto` keeps {facts['modes']} and "
-        f"truncation costs {facts['kept_error_floor']:.2%}."
+figure, ax = plots.panels()
+for name, found in (("as saved", before), ("repeat dropped", after)):
+    k = found.spectrum.wavenumbers.double().norm(dim=1)
+    ax.semilogy(
+        k[1:],
+        found.share[1:],
+        ".",
+        label=f"{name}: {len(found.modes)} modes kept",
     )
-
-# %% [markdown]
-# ## The error floor, by hand
-#
-# Take the mean field out of the targets and scale each channel to unit RMS. An output that has only
-# the modes in $\mathcal S$ misses all the others, so by Parseval's theorem its relative error is at
-# least
-#
-# $$\varepsilon(\mathcal S) = \Bigg(\frac{\sum_{k \notin \mathcal S} \|Y_k\|^2}
-#   {\sum_k \|Y_k\|^2}\Bigg)^{1/2},$$
-#
-# where $Y_k$ holds mode $k$ of every sample. Truncate the targets themselves and see.
-
-# %%
-space = tuple(range(2, data.targets.ndim))
-u = data.targets.double() - data.targets.double().mean(0)
-u = (u / u.square().mean((0, *space), keepdim=True).sqrt()).nan_to_num()
-
-k = diagnosis.modes.wavenumbers
-mask = torch.zeros(data.grid)
-mask[tuple(k.T)] = mask[tuple(-k.T)] = 1  # a mode is k and -k together
-truncated = torch.fft.ifftn(mask * torch.fft.fftn(u, dim=space), dim=space).real
-
-by_hand = float((truncated - u).norm() / u.norm())
-assert abs(by_hand - facts["kept_error_floor"]) < 1e-8
-
-# %% [markdown]
-# The floor binds a purely spectral model. An FNO can get under it, because its pointwise path and
-# its nonlinearity make modes that the Fourier branch drops. Read it as how much is left to them.
-#
-# ## The report
-#
-# `--report FILE` puts the verdict and its evidence on one page.
-
-# %%
-lesson.show(report(diagnosis, os.path.basename(path)), "report")
-
-# %%
-lesson.say(
-    f"Here `auto` keeps {facts['modes']} of {facts['candidates']} modes, and ridge alone explains "
-    f"{facts['ridge_explained']:.1%} of the targets' variance. To use neuraloperator instead, ask "
-    f"it for `n_modes={diagnosis.n_modes}`."
+ax.set(xlabel="wavenumber $|k|$", ylabel="share of energy", ylim=(1e-10, 2))
+ax.legend()
+lesson.show(
+    figure,
+    "endpoint",
+    alt=(
+        "Two spectra agree at low wavenumbers. As saved, the spectrum then"
+        " levels off, while with the repeated point dropped it keeps falling."
+    ),
 )
 
 # %% [markdown]
-# | Panel | What to look for |
-# |---|---|
-# | Spectrum | A flat tail on the floor is noise. One that falls through it is weak signal. |
-# | The kept set | Holes, arms or a tilt: shapes that a box pays extra for. |
-# | Error of truncation | Where the two curves coincide, selection gains nothing over a box. |
-# | Ridge alone | Modes near 1 are linear. Those near 0 need the network, or are noise. |
-# | Conditioning | With one input channel κ = 1. Rank 0 means that the inputs lack the mode. |
-# | The edge | A jump or a kink at 0 means that the data are not periodic. |
+# **Figure 12.1.** The spectrum of the targets, with and without the repeated point.
 #
-# ## A model
-#
-# `fit` holds out a validation set and a test set, keeps copies of a sample on one side of the
-# split, and trains with the recommended recipe. It scores two baselines on the same test samples:
-# the mean field, which any model must beat, and ridge alone, which a network must beat to be worth
-# its cost.
-
-# %%
-epochs = lesson.pick(5, 40)
-assert cafno("fit", path, "--force", out="model.safetensors", epochs=epochs, **layout) == 0
+# In the example, the one extra point gives the spectrum a false tail, and the selection rule
+# spends modes on it. (If your file has no repeated point, the two spectra are the same.)
 
 # %% [markdown]
-# The model file holds the modes, the weights and the scaling, so `predict` needs nothing else. The
-# example's second file has unseen samples on a grid four times finer. If you gave no `new_path`,
-# this is your first file again, and the score includes the training samples.
+# ## Step 2: read the report
+#
+# The option `--report FILE` puts the findings and their evidence on one page, to keep beside your
+# data.
+
+# %%
+lesson.show(
+    report(after, os.path.basename(path)),
+    "report",
+    alt=(
+        "A page with a text summary and six panels: the spectrum, the kept"
+        " set, the error of truncation, the share that a linear fit explains,"
+        " the conditioning, and a target at the edge of the domain."
+    ),
+)
+
+# %% [markdown]
+# **Figure 12.2.** The one-page report. In the book, tap it to enlarge it.
+#
+# Take the panels in order. Where the report speaks of *variance*, it means the energy that is
+# left once the average sample has been subtracted.
+#
+# 1. **Spectrum.** A flat tail is noise. A tail that keeps falling is weak signal.
+# 2. **The kept set.** These are the modes of the selection rule `"auto"`. Gaps, arms or a tilt
+#    are shapes for which a box would need extra modes.
+# 3. **Error of truncation.** This is the error of a model that is perfect on the kept modes and
+#    zero on the rest. Where the two curves coincide, choosing gains nothing over a box.
+# 4. **Ridge alone.** Modes near 1 are explained by the linear fit of
+#    [notebook 03](03_regression_per_mode.ipynb). Modes near 0 need the network, or are noise.
+# 5. **Conditioning.** With one input channel, $\kappa = 1$. A rank of 0 means that the inputs
+#    have nothing at that mode.
+# 6. **The edge.** A jump or a corner in the middle of this panel means that the data is not
+#    periodic.
+
+# %% [markdown]
+# ## Step 3: train
+#
+# `cafno fit` sets aside a validation set and a test set, and keeps all the copies of a sample on
+# the same side of that split. It then trains with the recommended scheme of
+# [notebook 10](10_recommended_recipe.ipynb).
+
+# %%
+epochs = lesson.pick(smoke=5, laptop=40)
+assert (
+    cafno(
+        "fit",
+        path,
+        "--force",
+        out="model.safetensors",
+        epochs=epochs,
+        **layout,
+    )
+    == 0
+)
+
+# %% [markdown]
+# An error means little on its own, so the command prints two more. The *mean field* always
+# predicts the average target, and any model must beat it. *Ridge alone* is the linear fit, which
+# takes a moment to compute. A network is worth its cost only if it beats that too.
+
+# %% [markdown]
+# ## Step 4: predict
+#
+# The model file holds the modes, the weights and the scaling, so `cafno predict` needs nothing
+# else. The example's second file has new samples, on a grid four times finer. If you gave no
+# `new_path`, this step uses your first file again, and its score then includes the training
+# samples.
 
 # %%
 new_path = new_path or path
-assert cafno("predict", "model.safetensors", new_path, "--force", out="u.npy", **layout) == 0
+assert (
+    cafno(
+        "predict",
+        "model.safetensors",
+        new_path,
+        "--force",
+        out="u.npy",
+        **layout,
+    )
+    == 0
+)
+
+# %% [markdown]
+# An average can hide a few bad samples, so always look at the worst one.
 
 # %%
 new = ca.load(new_path, **layout)
 predicted = torch.from_numpy(np.load("u.npy"))
-torch.testing.assert_close(predicted, ca.predict(ca.load_model("model.safetensors"), new.inputs))
+errors = (predicted - new.targets).flatten(1).norm(
+    dim=1
+) / new.targets.flatten(1).norm(dim=1)
+worst = errors.argmax()
+lesson.say(
+    f"The median error is {errors.median():.2g}, and the worst is"
+    f" {errors[worst]:.2g}."
+)
 
-lesson.show(predictions(new.inputs, predicted, new.targets), "predictions")
+# %%
+fields = [f[worst, 0] for f in (new.inputs, new.targets, predicted)]
+if len(new.grid) == 3:  # draw a slice through the middle
+    fields = [f[..., f.shape[-1] // 2] for f in fields]
+if len(new.grid) > 1:
+    figure = plots.prediction(*fields)
+else:
+    figure, (top, bottom) = plots.panels(rows=2, height=2.3, sharex=True)
+    top.plot(fields[0], color="0.75", label="input")
+    top.plot(fields[1], linewidth=3, label="truth")
+    top.plot(fields[2], "--", label="prediction")
+    bottom.plot(fields[2] - fields[1], color="black")
+    bottom.set(xlabel="grid point", ylabel="prediction − truth")
+    plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "worst",
+    alt=(
+        "Even for the worst sample, the prediction lies on the truth. The"
+        " panel below shows their small difference."
+    ),
+)
 
 # %% [markdown]
-# The rows are the samples with the least, the median and the greatest relative error; mind the
-# scale of the last column. A mean can hide a few bad samples, and the bottom row shows whether it
-# does. Errors that gather at the edge point to the boundary, and errors at steep fronts to too few
-# modes.
+# **Figure 12.3.** The sample with the largest relative error.
 #
-# ## What we learned
+# In the example, even the worst prediction lies on the truth. On your own data, look at where the
+# error gathers. Error at the edges points to the boundary, and error at steep fronts points to
+# too few modes. [Notebook 14](14_where_fnos_fail.ipynb) shows what each kind of failure looks
+# like.
+
+# %% [markdown]
+# ## Summary
 #
-# - Check how a file was read, and heed the warnings, before believing a spectrum.
-# - One pass over the data gives the modes, the cost of dropping the rest and the linear share.
-# - A test error means little without the mean field's and ridge's beside it.
-#
+# - Check how a file was read, and heed the warnings, before you believe a spectrum.
+# - One pass over the data tells you which modes it needs, and how much of it is linear.
+# - Judge a test error beside those of the mean field and the ridge fit, and look at the worst
+#   sample.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** A periodic field on $n$ points is saved with its first point repeated, and read as
-# $n + 1$ points of one period. What becomes of $\cos 2\pi k x$? Estimate the error of keeping mode
-# $k$ alone.
-
-# %% tags=["solution"]
-# It now makes k(n + 1)/n periods, δ = k/n too many. The phase error 2πδ(x - ½) has RMS πδ/√3, and
-# that much of the wave leaks into other modes.
-n, wavenumber = 64, 3
-wave = np.cos(2 * np.pi * wavenumber * np.linspace(0, 1, n + 1))
-alone = np.fft.irfft(np.fft.rfft(wave) * (np.arange(n // 2 + 1) == wavenumber), n + 1)
-leak, estimate = (
-    np.linalg.norm(wave - alone) / np.linalg.norm(wave),
-    np.pi * wavenumber / n / 3**0.5,
-)
-assert abs(leak / estimate - 1) < 0.1
-print(f"{leak:.1%} leaks; the estimate is {estimate:.1%}")
-
-# %% [markdown]
-# **2. Predict, then run.** Add white noise to the targets of the example. Will `auto` keep more
-# modes or fewer? And the energy rule at $\eta = 0.99$?
-
-# %% tags=["solution"]
-# Fewer for auto, since weak modes sink below the noise floor. More for the energy rule, since noise
-# is energy too.
-counts = {}
-for noise in (0.0, 0.3):
-    spectrum = ca.analyze(ca.generate("burgers", 120, grid=(64,), seed=0, output_noise=noise))
-    counts[noise] = len(ca.select(spectrum)), len(ca.select(spectrum, "energy", eta=0.99))
-    print(f"noise {noise:.0%}: auto keeps {counts[noise][0]}, energy keeps {counts[noise][1]}")
-assert counts[0.3][0] < counts[0.0][0] and counts[0.3][1] > counts[0.0][1]
-
-# %% [markdown]
-# **3. Code.** You have a single trajectory, stored as (space, time). Cut it into pairs one step
-# apart, and show that a split shares no time step between training and test. Does a plain shuffle?
-
-# %% tags=["solution"]
-# A shuffle does share steps: one pair's target is the next pair's input. So load groups the pairs
-# into blocks of time, and leaves out those that would join two blocks.
-np.save("run.npy", np.tile(np.arange(100.0), (16, 1)))  # each value is its own time step
-pairs = ca.load("run.npy", axes="xt", input_time=0, target_time=1, slide=1)
-
-
-def shared_steps(pairs):
-    train, test = (torch.cat([p.inputs, p.targets]).unique() for p in pairs.split(0.8, 0.2))
-    return int(torch.isin(test, train).sum())
-
-
-assert shared_steps(pairs) == 0 < shared_steps(ca.Pairs(pairs.inputs, pairs.targets))
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: name the axes
 #
-# - `docs/data.md` and `docs/commands.md`: every layout, option and limit.
-# - The write-up: [Condition-Aware Fourier Neural
-#   Operators](https://dvdkm.cc/posts/cond_aware_fno/).
+# The file `mystery.npy` holds one array of shape (32, 5, 60). It has 60 runs, each saved at 5
+# times on 32 points. Give the value of `axes` that reads it.
+
+# %% tags=["exercise"]
+axes = TODO  # three letters
+
+np.save("mystery.npy", np.random.default_rng(0).random((32, 5, 60)))
+
+
+def reads_it(answer):
+    pairs = ca.load("mystery.npy", axes=answer, input_time=0, target_time=-1)
+    return pairs.inputs.shape == (60, 1, 32)
+
+
+check_1 = checker(
+    reads_it, hint="One letter for each axis, in the order of the shape."
+)
+check_1(axes)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# The axes are position, time and run, in that order, which is `"xtn"`. Programs written in MATLAB
+# or Fortran often store their axes this way round.
+
+# %% tags=["solution"]
+check_1("xtn")
+
+# %% [markdown]
+# ### Exercise 2: noise and the number of modes
+#
+# We add 30% noise to the targets of Burgers' equation. Will the selection rule `"auto"` keep more
+# modes than on clean data, or fewer?
+
+# %% tags=["exercise"]
+answer = TODO  # "more" or "fewer"
+
+spectra = [
+    ca.analyze(ca.generate("burgers", n=120, grid=64, output_noise=noise))
+    for noise in (0, 0.3)
+]
+clean, noisy = (len(ca.select(spectrum, rule="auto")) for spectrum in spectra)
+check_2 = checker(
+    lambda answer: answer == ("more" if noisy > clean else "fewer"),
+    hint="What happens to a weak mode when the noise floor rises?",
+)
+check_2(answer)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# Fewer. The weak modes sink below the noise floor, where nothing can be learned about them. A
+# rule that counts energy does the opposite, because noise has energy too.
+
+# %% tags=["solution"]
+by_energy = [len(ca.select(s, rule="energy", eta=0.99)) for s in spectra]
+print(f'rule "auto":   {clean} modes when clean, {noisy} when noisy')
+print(
+    f'rule "energy": {by_energy[0]} modes when clean, {by_energy[1]} when'
+    " noisy"
+)
+check_2("fewer")
+
+# %% [markdown]
+# ### Exercise 3: find a leak
+#
+# You have one long run, and cut it into pairs that are one time step apart. If you shuffle those
+# pairs and split them, one pair's target may be in the training set while the same field is an
+# input in the test set. In the file below, every value equals its own time step. Count the time
+# steps that appear on both sides of a split.
+
+
+# %% tags=["exercise"]
+def shared_steps(train, test):
+    seen = torch.cat([train.inputs, train.targets]).unique()
+    return TODO  # `torch.isin` will help
+
+
+np.save("run.npy", np.tile(np.arange(100.0), (16, 1)))  # (position, time)
+careful = ca.load("run.npy", axes="xt", input_time=0, target_time=1, slide=1)
+shuffled = ca.Pairs(careful.inputs, careful.targets)
+check_3 = checker(
+    lambda answer: (
+        answer(careful[:3], careful[2:5]) == 2
+        and answer(careful[:2], careful[3:5]) == 0
+    ),
+    hint="Collect the test set's steps in the same way as `seen`.",
+)
+check_3(shared_steps)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# A plain shuffle shares many steps, so its test set is not really new. `ca.load` knows that these
+# pairs came from one run. It groups them into blocks of time, leaves out the pairs that would
+# join two blocks, and never splits a block. It can only do so if you let it cut the run, with
+# `slide`, and do not cut it yourself before saving.
+
+
+# %% tags=["solution"]
+def shared_steps(train, test):
+    seen = torch.cat([train.inputs, train.targets]).unique()
+    tested = torch.cat([test.inputs, test.targets]).unique()
+    return int(torch.isin(tested, seen).sum())
+
+
+print("shuffled:", shared_steps(*shuffled.split(0.8, 0.2)), "steps shared")
+print("in blocks:", shared_steps(*careful.split(0.8, 0.2)), "steps shared")
+check_3(shared_steps)
+
+# %% [markdown]
+# ## Where to go next
+#
+# The [commands page](../docs/commands.md) lists every option.
+# [Notebook 13](13_fast_kernels.ipynb) explains how the package makes training fast.

@@ -1,14 +1,18 @@
 # %% [markdown]
-# # 13 · Fast kernels
+# # 13 · Making an FNO fast
 #
-# **Question.** An FNO keeps a few hundred of its grid's thousands of modes. Why compute the rest,
-# and when is the FFT still the faster way?
+# The spectral layer of [notebook 01](01_fourier_neural_operators.ipynb) computes every mode of
+# the grid, and then throws nearly all of them away. On a $64 \times 64$ grid, a standard FNO
+# keeps 265 modes of about 2,000. Why compute the rest? This notebook follows that question to the
+# tricks that make `ca.FNO` fast. They also teach a general lesson: fewer operations do not always
+# mean less time.
 #
-# **Prerequisites.** Notebook 01. **Run time.** Under a minute on two cores.
+# **You need** [notebook 00](00_fourier_primer.ipynb) and
+# [notebook 01](01_fourier_neural_operators.ipynb). **It runs** in under a minute on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
-# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository that
-# the notebook came from in place of `URL`, and then restart the kernel.
+# `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
+# that the notebook came from in place of `URL`, and then restart the kernel.
 
 # %% tags=["parameters"]
 import os
@@ -16,22 +20,16 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
-import time
+import timeit
 
 import pandas as pd
+import seaborn as sns
 import torch
-import torch.nn.functional as F
+from torch import pi
 from torch.testing import assert_close
 
-import cafno_utils as ca
 from cafno_utils import plots
-from cafno_utils.kernels.transform import (
-    FFT_FLOPS,
-    FFTTransform,
-    MatrixTransform,
-    along,
-    matrix_flops,
-)
+from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
 lesson = Lesson("13", profile)
@@ -40,170 +38,426 @@ _ = torch.manual_seed(0)
 # %% [markdown]
 # ## A transform is a matrix
 #
-# For one wavenumber, $\hat v(k) = \frac1n \sum_j v_j e^{-2\pi i k j / n}$ is two real dot products,
-# with a cosine and with a sine. For $K$ wavenumbers they make a $2K \times n$ matrix $A$. With the
-# channels stored last, $A v$ transforms all of them in one matrix product, the operation that
-# processors do best. The way back is the transposed matrix.
-
-# %%
-n, width = 64, 8
-modes = ca.ModeSet([1, 2, 7])
-v = torch.randn(1, n, width)  # (samples, grid, channels)
-
-angle = 2 * torch.pi * modes.wavenumbers * torch.arange(n) / n
-A = torch.cat([angle.cos(), -angle.sin()]) / n  # 6 x 64
-c = A @ v
-kept = 2 * n * A.T @ c  # the 2 is for k and -k
-
-v_hat = torch.fft.rfft(v, dim=1, norm="forward")[:, [1, 2, 7]]
-assert_close(c, torch.cat([v_hat.real, v_hat.imag], 1))
-identity = ca.SpectralConv(width, width, modes)
-identity.multiplier = torch.eye(width)
-assert_close(kept, identity(v.mT).mT)
-
-# %% [markdown]
-# This costs $4K$ floating-point operations (flops) for each value of the field. The FFT costs about
-# $2.5 \log_2 n$, which is fewer beyond a handful of modes. But the FFT's flops are slow ones: it
-# needs the grid's axis last, so the field is copied there and back, and it writes a whole spectrum
-# of which nearly all is thrown away.
+# In [notebook 00](00_fourier_primer.ipynb) we first wrote the Fourier transform as a matrix, with
+# one row for each wavenumber. If we want only $K$ modes, we need only $K$ rows.
 #
-# In 2D and 3D we contract one axis at a time, with rows only for the wavenumbers that the set uses
-# on that axis. The first product shrinks the field, so the others are cheap.
-#
-# ## The crossover
-#
-# Time both on your machine: there and back, for a field of 2,048 points and 32 channels.
+# We can also avoid complex numbers. The real part of $\hat v(k)$ is the average of $v$ times a
+# cosine, and its imaginary part is the average of $v$ times minus a sine. So we stack $K$ cosines
+# on top of $K$ negated sines, which makes a real matrix $A$ with $2K$ rows.
 
 
 # %%
-def round_trips():
-    field, runs = torch.randn(16, 2048, 32), []
-    for size in (4, 8, 16, 32, 64, 128, 256) * 5:  # in turns, so that a busy moment hits all alike
-        where = (ca.ModeSet.box(size), (2048,), field.dtype, field.device)
-        for method, t in (("matrix", MatrixTransform(*where)), ("FFT", FFTTransform(*where))):
-            started = time.perf_counter()
-            along(t.S, t.synthesise(t.analyse(along(t.A, field))))
-            runs.append({"K": size, "method": method, "ms": 1e3 * (time.perf_counter() - started)})
-    return runs
+def transform_matrix(K, n):
+    angle = 2 * pi * torch.arange(K)[:, None] * torch.arange(n) / n
+    return torch.cat([angle.cos(), -angle.sin()]) / n
 
 
-live = pd.DataFrame(lesson.remember("round trips", round_trips))
-live = live.pivot_table("ms", "K", "method", "min")
-committed = pd.DataFrame(lesson.benchmark("crossover")["tables"]["Round trip"])
+K, n = 6, 64
+A = transform_matrix(K, n)
+v = torch.randn(n, 8)  # (position, channel)
 
-figure, (left, right) = plots.panels(2, size=(4.6, 3.2))
-left.loglog(live[["matrix", "FFT"]], "o-", label=["matrix products", "FFT"])
-left.set(xlabel="kept modes $K$", ylabel="milliseconds", title="this run: 2,048 points")
-for grid, rows in committed.groupby("grid", sort=False):
-    right.loglog(rows.flops, rows["FFT ms"] / rows["matrix ms"], "o-", label=grid)
-right.axhline(1, color="black", linestyle=":")
-right.set(xlabel="flops per value of the matrix products", ylabel="FFT time / matrix time")
-right.set_title("committed: with the gradient")
-left.legend()
-figure.legend(*right.get_legend_handles_labels(), title="grid", loc="outside right center")
-lesson.show(figure, "crossover")
-lesson.say(
-    f"The package changes to the FFT above {FFT_FLOPS[1]} flops per value in 1D, {FFT_FLOPS[2]} in "
-    f"2D and {FFT_FLOPS[3]} in 3D. The write-up's model needs "
-    f"{matrix_flops(ca.ModeSet.box(12, 12).numpy(), (64, 64)):.0f}."
+v_hat = torch.fft.rfft(v, dim=0, norm="forward")[:K]
+assert_close(A @ v, torch.cat([v_hat.real, v_hat.imag]))
+
+# %%
+figure, ax = plots.panels(height=2.6)
+ax.imshow(A, "RdBu_r", aspect="auto")
+ax.axhline(K - 0.5, color="black")
+ax.set_yticks([2.5, 8.5], ["cosines,\nk = 0 to 5", "sines,\nk = 0 to 5"])
+ax.set(xlabel="grid point")
+lesson.show(
+    figure,
+    "matrix",
+    alt=(
+        "A matrix with twelve rows drawn in red and blue. Each row is a wave,"
+        " with more oscillations further down in each half."
+    ),
 )
 
 # %% [markdown]
-# The FFT's time hardly depends on $K$, while that of the products grows in step with it. On the
-# right, grids of every size reach the dotted line at a few hundred flops per value, so one count
-# decides. An awkward size such as 85 slows only the FFT.
+# **Figure 13.1.** The matrix $A$ for 6 modes on 64 points. Red is positive and blue is negative.
 #
-# ## Two products that need not be done
-#
-# The lift $v_0 = P v$ is linear and acts on channels, so it commutes with the transform. The first
-# layer can transform the *one* raw channel and apply $M(k) P$, instead of transforming $w$ copies
-# of it. Likewise the last layer has no nonlinearity, so its $W$ and the head's first map $P'$ are
-# one matrix $P'W$. Both are exact.
-
-# %%
-x, P = torch.randn(4, n, 1), torch.randn(1, width)
-assert_close(A @ (x @ P), (A @ x) @ P)
-
-model = ca.FNO(1, 1, width, ca.ModeSet.box(12))
-*_, last = model.features(x.mT)  # layer by layer, as the equation is written
-assert_close(model(x.mT), model.readout(F.gelu(model.head(last.mT))).mT)
+# Each row is one wave. With the channels stored last, the single product `A @ v` transforms all
+# of them at once. The way back uses the same waves, as the columns of $A^T$.
 
 # %% [markdown]
-# ## One pass over the field
+# ## More operations, and less time
 #
-# What is left at the size of the grid is one operation for each line of points:
+# Let us count the additions and multiplications, which are called *flops*. Each value of the
+# field meets each of the $2K$ rows, in one multiplication and one addition. That makes $4K$ flops
+# for each value. An FFT needs about $2.5 \log_2 n$, which is 28 for $n = 2048$. By this count,
+# the matrix should lose as soon as $K$ passes 7.
 #
-# $$u = \mathrm{gelu}(v W + b + S g), \qquad h = A u ,$$
+# But flops are not all alike. A processor can calculate much faster than it can fetch numbers
+# from memory. A matrix product uses each number many times once it has fetched it, and runs near
+# the processor's top speed. The FFT wants each channel's positions next to each other in memory,
+# so the field must be rearranged first. It then writes out a whole spectrum that we do not need.
 #
-# where $S g$ is the last step of this layer's inverse transform and $A u$ the first step of the
-# next layer's transform. Done term by term it passes over memory five times. `kernels/block.py`
-# defines it once in plain torch, and two faster versions are tested against that definition.
+# So we measure. Both functions below keep the lowest $K$ modes of a field, by going to the modes
+# and back.
+
+
+# %%
+def by_fft(v, K):
+    v_hat = torch.fft.rfft(v, dim=1)[:, :K]
+    return torch.fft.irfft(v_hat, v.shape[1], dim=1)
+
+
+def by_matrix(v, A):
+    K, n = len(A) // 2, v.shape[1]
+    count = torch.full((2 * K, 1), 2.0)  # each mode stands for k and -k,
+    count[0] = 1  # except k = 0
+    return (n * count * A).T @ (A @ v)
+
+
+field = torch.randn(16, 2048, 32)  # (sample, position, channel)
+assert_close(by_matrix(field, transform_matrix(12, 2048)), by_fft(field, 12))
+
+
+def timings():
+    rows = []
+    for K in (4, 8, 16, 32, 64, 128, 256):
+        A = transform_matrix(K, 2048)
+        ways = {
+            "matrix": lambda A=A: by_matrix(field, A),
+            "FFT": lambda K=K: by_fft(field, K),
+        }
+        for name, way in ways.items():
+            best = min(timeit.repeat(way, number=1, repeat=9))
+            rows.append({"K": K, "method": name, "ms": 1000 * best})
+    return rows
+
+
+# `remember` lets a rebuild of the course reuse a timing.
+times = pd.DataFrame(lesson.remember("timings", timings))
+
+# %%
+figure, ax = plots.panels()
+sns.lineplot(times, x="K", y="ms", hue="method", marker="o", ax=ax)
+ax.set(
+    xscale="log", yscale="log", xlabel="kept modes $K$", ylabel="milliseconds"
+)
+ax.set_xticks(times.K.unique(), map(str, times.K.unique()))
+plots.plain_ticks(ax.yaxis)
+ax.minorticks_off()
+lesson.show(
+    figure,
+    "crossover",
+    alt=(
+        "The FFT's time is nearly flat in the number of kept modes. The matrix"
+        " is faster for few modes, and its time rises until it crosses the"
+        " FFT's."
+    ),
+)
+
+# %% [markdown]
+# **Figure 13.2.** The time to go to the modes and back, measured on the machine that ran this
+# notebook.
 #
-# - **On a CPU** it runs on a few lines at a time, so that they stay in cache. For large fields the
-#   backward pass recomputes the argument of the gelu instead of storing it.
-# - **On a GPU** one Triton kernel does it in registers, and a second does its gradient. A small
-#   model's step is then mostly the cost of launching kernels, so the whole step can be recorded as
-#   one CUDA graph. *Neither has yet run on a GPU*: the kernels are checked in Triton's interpreter
-#   and compiled for the H100, and both are off unless `CAFNO_CUDA=graph,triton` is set.
+# The FFT's time hardly depends on $K$, since it computes every mode anyway. The matrix's time
+# grows with $K$. Where the curves cross depends on your machine, but it is usually well beyond
+# the 7 that the flops suggested. The package uses matrices up to about 50 modes in one dimension,
+# and the FFT beyond that.
 #
+# In two dimensions, it transforms one axis at a time. The first product shrinks the field from
+# $n$ values on each line to $2K$, so the second product is cheap.
+
+# %% [markdown]
+# ## Products that need not be done
+#
+# The fastest work is the work that you skip. The lift of
+# [notebook 01](01_fourier_neural_operators.ipynb) turns one channel into $w$, and the first layer
+# then transforms all $w$ of them. But the lift acts on channels and the transform acts on
+# positions, so we may do them in either order. If we transform first, there is only one channel
+# to transform.
+
+# %%
+one_channel = torch.randn(n, 1)
+lift = torch.randn(1, 32)
+
+lift_first = A @ (one_channel @ lift)  # transforms 32 channels
+transform_first = (A @ one_channel) @ lift  # transforms 1
+assert_close(lift_first, transform_first)
+
+# %% [markdown]
+# There is a similar saving at the other end. The last Fourier layer has no activation, so its
+# matrix $W$ is followed directly by the first matrix of the head. Two linear maps in a row are
+# one linear map, so we multiply the two small matrices together, and pass over the field only
+# once. Neither trick is an approximation.
+
+# %% [markdown]
+# ## Touch memory once
+#
+# What is left in a layer is a chain of steps on the whole field. We multiply by $W$, add $b$, add
+# the spectral path, apply the GELU, and begin the next transform. Done one after another, each
+# step reads the field from memory and writes it back.
+#
+# A processor has a small, fast memory called its *cache*. If we cut the field into pieces that
+# fit there, and do all the steps on one piece before moving on, we visit the slow memory only
+# once. This is called *fusing* the steps. Here is the idea, for three of them.
+
+# %%
+W, b = torch.randn(32, 32) / 32**0.5, torch.randn(32)
+
+
+def chain(v):
+    return torch.nn.functional.gelu(v @ W + b)
+
+
+def in_pieces(v, size):
+    result = torch.empty_like(v)
+    for start in range(0, len(v), size):
+        result[start : start + size] = chain(v[start : start + size])
+    return result
+
+
+large = torch.randn(2**19, 32)  # 64 MB, which is more than a cache holds
+assert_close(in_pieces(large, 2**13), chain(large))
+
+
+def piece_timings():
+    sizes = [2**7, 2**9, 2**11, 2**13, 2**15, 2**17, 2**19]
+    return [
+        [
+            size,
+            1000
+            * min(
+                timeit.repeat(
+                    lambda size=size: in_pieces(large, size),
+                    number=1,
+                    repeat=3,
+                )
+            ),
+        ]
+        for size in sizes
+    ]
+
+
+sizes, ms = torch.tensor(lesson.remember("pieces", piece_timings)).T
+
+# %%
+figure, ax = plots.panels(height=2.9)
+ax.semilogx(sizes * 32 * 4 / 2**20, ms, "o-")
+ax.set(xlabel="size of a piece, in MB", ylabel="milliseconds", ylim=(0, None))
+plots.plain_ticks(ax.xaxis)
+lesson.show(
+    figure,
+    "pieces",
+    alt=(
+        "Time against the size of a piece makes a U shape, lowest for pieces"
+        " of about a megabyte."
+    ),
+)
+
+# %% [markdown]
+# **Figure 13.3.** The same arithmetic, done in pieces of different sizes. The last point is the
+# whole field at once.
+#
+# Tiny pieces are slow, because each one costs a few Python calls. Huge pieces are slow because
+# they do not fit in the cache. The best size lies between, and the package works in pieces of a
+# few megabytes.
+#
+# On a GPU the same idea is taken further, with one small program, called a *kernel*, that does
+# the whole chain. The package has such kernels, written in the language Triton. **They have never
+# been run on a GPU**, so they are switched off by default. The
+# [architecture page](../docs/architecture.md#the-fast-path) says how they have been checked.
+
+# %% [markdown]
 # ## What it adds up to
 #
-# One forward, backward and Adam step beside neuraloperator 2.0.0, as committed by
-# `benchmarks/training.py`. The *reference* shape is the write-up's model.
+# We timed one training step of `ca.FNO` against the same network in neuraloperator, the standard
+# library for FNOs. The *reference* shape is the write-up's model, of width 64 on a $64 \times 64$
+# grid.
 
 # %%
 measured = lesson.benchmark("training")
-steps = pd.DataFrame(measured["tables"]["Training step"]).set_index("shape")
+steps = pd.DataFrame(measured["tables"]["Training step"])
+lesson.say(
+    f"These are committed timings, from an {measured['hardware']} processor"
+    f" with {measured['threads']} threads."
+)
 
-figure, ax = plots.panels(size=(7, 4.2))
-for offset, precision in ((-0.2, "float32"), (0.2, "bfloat16")):
-    ax.barh(torch.arange(len(steps)) + offset, steps[f"{precision} speed-up"], 0.4, label=precision)
-ax.axvline(1, color="black", linestyle=":")
-ax.set_yticks(range(len(steps)), steps.index + " (" + steps.grid + ")")
-ax.set(xlabel="times faster than neuraloperator in float32", ylim=(len(steps) - 0.5, -0.5))
-ax.set_title(f"{measured['hardware']}, {measured['threads']} threads")
-ax.legend()
-lesson.show(figure, "speed_up")
+# %%
+figure, ax = plots.panels(height=4.4)
+ranked = steps.sort_values("float32 speed-up", ascending=False)
+sns.barplot(ranked, x="float32 speed-up", y="shape", color="C0", ax=ax)
+ax.axvline(1, color="black", linewidth=1)
+ax.set(xlabel="times faster than neuraloperator", ylabel="")
+lesson.show(
+    figure,
+    "speed_up",
+    alt=(
+        "Bars for thirteen shapes of problem, from about 1.6 times faster for"
+        " a wide 1D model to about 8 times for a large 2D grid."
+    ),
+)
 
 # %% [markdown]
-# The gain is largest on big 2D grids with few modes, where the FFT wastes the most. It is smallest
-# in 1D, where the FFT is cheap and the pointwise products, which both sides must do, dominate.
+# **Figure 13.4.** The speed of one training step, for thirteen shapes of problem.
 #
-# ## What we learned
+# The gain is largest on big 2D grids with few modes, where the FFT wastes the most. It is
+# smallest in one dimension, where the FFT is cheap.
 #
-# - On few modes, a transform is fastest as a matrix product, even though it takes more flops.
-# - That ends at a few hundred flops per value: about 50 modes in 1D.
-# - Linear maps that meet can be merged, and what remains should touch memory once.
+# Read these numbers with the same care as any other comparison. As we configured it,
+# neuraloperator applies the GELU twice between layers, and it loses more time than we do to the
+# way that memory is allocated. Against that library at its best, our lead is smaller than the
+# bars show. The [benchmarks page](../docs/benchmarks.md) gives the method.
+
+# %% [markdown]
+# ## Summary
 #
+# - For a few modes, a matrix product is a faster transform than the FFT, although it takes more
+#   flops.
+# - Linear maps that meet can be reordered or merged, at no cost in accuracy.
+# - Moving data often costs more than arithmetic. Do all that you can to a piece while it is in
+#   the cache.
+# - Measure. Counting operations is only a first guess.
+
+# %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Count the flops per value for a box of $K$ modes an axis on an $n \times n$ grid.
-
-# %% tags=["solution"]
-# The last axis takes 2K real rows. The other has 2K - 1 complex ones, on a field 2K/n the size.
-K = 12
-assert matrix_flops(ca.ModeSet.box(K, K).numpy(), (n, n)) == 4 * K + 4 * (2 * K - 1) * 2 * K / n
-
-# %% [markdown]
-# **2. Predict, then run.** Two sets have 16 modes each on a $64^2$ grid: the line $(k, 0)$, and the
-# diagonal $(k, k)$. Which is cheaper to transform?
-
-# %% tags=["solution"]
-# The line, by far: what counts is the number of distinct wavenumbers on the last axis.
-line, diagonal = (ca.ModeSet([(k, slope * k) for k in range(16)]).numpy() for slope in (0, 1))
-assert matrix_flops(line, (n, n)) < matrix_flops(diagonal, (n, n)) / 10
-
-# %% [markdown]
-# **3. Code.** Multiply $\hat v(k)$ by a complex matrix with one *real* matrix product, as the
-# package does so that bfloat16 can be used.
-
-# %% tags=["solution"]
-z, M = torch.randn(5, width, dtype=torch.cfloat), torch.randn(width, width, dtype=torch.cfloat)
-rows = torch.cat([torch.cat([z.real, -z.imag], 1), torch.cat([z.imag, z.real], 1)])
-assert_close(torch.complex(*(rows @ torch.cat([M.real, M.imag])).chunk(2)), z @ M)
-
-# %% [markdown]
-# ## References
+# ### Exercise 1: a transform in two dimensions
 #
-# - [neuraloperator](https://github.com/neuraloperator/neuraloperator), the library that we time
-#   against.
+# Write a function that returns the coefficients of an $n \times n$ field for $0 \le k_1 < K$ and
+# $0 \le k_2 < K$, with two products by the complex matrix `E`.
+
+# %% tags=["exercise"]
+E = torch.complex(*A.split(K))  # row k is the wave exp(-2πikx) / n
+
+
+def corner_of_spectrum(u):
+    u = u + 0j
+    return TODO
+
+
+square = torch.randn(n, n)
+by_fft2 = torch.fft.fft2(square, norm="forward")[:K, :K]
+check_1 = checker(
+    lambda answer: torch.allclose(answer(square), by_fft2, atol=1e-6),
+    hint=(
+        "A product on the left acts on the first axis. What acts on the"
+        " second?"
+    ),
+)
+check_1(corner_of_spectrum)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 1
+
+# %% [markdown] tags=["solution"]
+# A 2D wave is a product of two 1D waves, so we can transform one axis and then the other. The
+# first product leaves only $K$ rows, so the second does $n/K$ times less work.
+
+
+# %% tags=["solution"]
+def corner_of_spectrum(u):
+    u = u + 0j
+    return E @ u @ E.T
+
+
+print(
+    "shapes:",
+    tuple(square.shape),
+    "→",
+    tuple((E @ (square + 0j)).shape),
+    "→",
+    tuple(corner_of_spectrum(square).shape),
+)
+check_1(corner_of_spectrum)
+
+# %% [markdown]
+# ### Exercise 2: merge two layers
+#
+# Two `nn.Linear` maps are applied in turn, with no activation between them. Return the weight and
+# the bias of the single map that does the same. A linear layer computes `v @ weight.T + bias`.
+
+
+# %% tags=["exercise"]
+def merge(first, second):
+    weight = TODO
+    bias = TODO
+    return weight, bias
+
+
+first, second = torch.nn.Linear(8, 8), torch.nn.Linear(8, 16)
+
+
+def merges(answer):
+    weight, bias = answer(first, second)
+    return torch.allclose(v @ weight.T + bias, second(first(v)), atol=1e-5)
+
+
+check_2 = checker(
+    merges, hint="The first bias also passes through the second map."
+)
+check_2(merge)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 2
+
+# %% [markdown] tags=["solution"]
+# Substituting one map into the other gives $W_2 (W_1 v + b_1) + b_2$. The merged weight is
+# $W_2 W_1$, and the merged bias is $W_2 b_1 + b_2$. Merging costs one tiny product, and saves a
+# product at every grid point.
+
+
+# %% tags=["solution"]
+def merge(first, second):
+    weight = second.weight @ first.weight
+    bias = second.weight @ first.bias + second.bias
+    return weight, bias
+
+
+print("merged weight:", tuple(merge(first, second)[0].shape))
+check_2(merge)
+
+# %% [markdown]
+# ### Exercise 3: complex products with real numbers
+#
+# Some fast number formats have no complex version, so the package stores real and imaginary parts
+# separately. Compute the two parts of the complex product $zM$ using only real tensors.
+
+
+# %% tags=["exercise"]
+def complex_product(z_real, z_imag, M_real, M_imag):
+    real = TODO
+    imag = TODO
+    return real, imag
+
+
+z, M = torch.randn(2, 8, 8, dtype=torch.cfloat)
+check_3 = checker(
+    lambda answer: torch.allclose(
+        torch.complex(*answer(z.real, z.imag, M.real, M.imag)),
+        z @ M,
+        atol=1e-5,
+    ),
+    hint="Multiply out (a + ib)(c + id).",
+)
+check_3(complex_product)
+
+# %% [markdown] tags=["solution"]
+# #### Solution 3
+
+# %% [markdown] tags=["solution"]
+# Since $i^2 = -1$, the real part is $ac - bd$ and the imaginary part is $ad + bc$. The package
+# goes one step further, and stacks these four small products into one large one.
+
+
+# %% tags=["solution"]
+def complex_product(z_real, z_imag, M_real, M_imag):
+    real = z_real @ M_real - z_imag @ M_imag
+    imag = z_real @ M_imag + z_imag @ M_real
+    return real, imag
+
+
+product = torch.complex(*complex_product(z.real, z.imag, M.real, M.imag))
+print(f"largest difference: {(product - z @ M).abs().max():.0e}")
+check_3(complex_product)
+
+# %% [markdown]
+# ## Where to go next
+#
+# [Notebook 14](14_where_fnos_fail.ipynb) ends the course by breaking an FNO in six ways. The
+# library that we timed against is
+# [neuraloperator](https://github.com/neuraloperator/neuraloperator).

@@ -1,4 +1,4 @@
-import re
+from itertools import pairwise
 
 import nbclient
 import nbformat
@@ -6,7 +6,7 @@ import pytest
 from jupytext.config import load_jupytext_config
 from jupytext.paired_paths import paired_paths
 
-from cafno_utils.study import notebooks, pairing
+from cafno_utils.study import exercises, notebooks, pairing
 from cafno_utils.study.runner import Where
 
 
@@ -20,20 +20,73 @@ def test_each_notebook_is_executed_small_and_in_step_with_its_source(source):
     assert '%pip install "cafno[notebooks] @ git+' in built[0].source
     code = [cell for cell in built if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    # Standard error may say what a reader read, but holds no warning and no progress bar.
-    noise = [out.text for cell in code for out in cell.outputs if out.get("name") == "stderr"]
-    assert not re.search(r"Warning|Traceback|\d%\|", "".join(noise))
-    assert max(len(cell.source.splitlines()) for cell in code) <= 32
-    assert sum("solution" in cell.metadata.get("tags", []) for cell in code) >= 3
+    assert not [out for cell in code for out in cell.outputs if out.get("name") == "stderr"]
+    assert max(len(cell.source.splitlines()) for cell in code) <= 36
+    assert max(len(line) for cell in code for line in cell.source.splitlines()) <= 79
     assert path.stat().st_size < 1.5e6
+
+
+def built_cells(source):
+    return nbformat.read(source.with_suffix(".ipynb"), 4).cells
+
+
+def said(cell):
+    return "".join(out.get("data", {}).get("text/markdown", "") for out in cell.outputs)
+
+
+@pytest.mark.parametrize("source", notebooks.sources(), ids=lambda path: path.stem)
+def test_each_exercise_waits_for_an_answer_and_its_folded_solution_passes(source):
+    def tagged(tag, kind):
+        cells = (cell for cell in built_cells(source) if cell.cell_type == kind)
+        return [cell for cell in cells if tag in cell.metadata.get("tags", [])]
+
+    scaffolds, solutions = tagged("exercise", "code"), tagged("solution", "code")
+    headings = [cell for cell in tagged("solution", "markdown") if cell.source.startswith("#")]
+    assert len(scaffolds) == len(solutions) == len(headings) >= 3
+    assert all(exercises.UNANSWERED in said(cell) for cell in scaffolds)
+    assert all(said(cell).endswith(exercises.RIGHT) for cell in solutions)
+    assert all(cell.metadata["jp-MarkdownHeadingCollapsed"] for cell in headings)
+
+
+@pytest.mark.parametrize("source", notebooks.sources(), ids=lambda path: path.stem)
+def test_each_figure_has_alt_text_and_a_numbered_caption_and_each_table_is_short(source):
+    number = 0
+    for cell, following in pairwise(built_cells(source)):
+        for output in cell.get("outputs", []):
+            assert output.get("data", {}).get("text/markdown", "").count("\n|") <= 13
+            for kind in {"image/png", "image/gif"} & output.get("data", {}).keys():
+                number += 1
+                assert len(output.metadata[kind].alt.split()) >= 8
+                assert following.source.startswith(f"**Figure {int(source.name[:2])}.{number}.**")
+    assert number
+
+
+def unfinished():
+    return exercises.TODO
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        (exercises.TODO, exercises.UNANSWERED),
+        (unfinished, exercises.UNANSWERED),
+        (lambda: 4, exercises.RIGHT),
+        (lambda: 5, f"{exercises.WRONG} Count."),
+        (lambda: 1 / 0, f"{exercises.WRONG} Your answer raised `ZeroDivisionError"),
+    ],
+)
+def test_a_check_says_what_is_the_matter_and_never_stops_the_notebook(answer, verdict, monkeypatch):
+    monkeypatch.setattr(exercises, "display", (shown := []).append)
+    exercises.checker(lambda f: f() == 4, hint="Count.")(answer)
+    assert shown[0].data.startswith(verdict)
 
 
 def test_a_notebook_built_twice_has_no_diff(tmp_path):
     builds = []
     for out in (tmp_path / "a", tmp_path / "b"):
-        notebooks.run_notebooks("smoke", ["01"], Where(), out)
+        notebooks.run_notebooks("smoke", ["00"], Where(), out)
         builds.append({path.name: path.read_bytes() for path in out.glob("*/*")})
-    assert builds[0] == builds[1] and "01_convolution.png" in builds[0]
+    assert builds[0] == builds[1] and "00_convolution.png" in builds[0]
 
 
 def test_only_the_notebooks_are_paired():

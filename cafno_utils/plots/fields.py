@@ -23,7 +23,7 @@ def draw_field(
     ax.set(title=title, xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     if bar:
-        scale_bar = ax.figure.colorbar(picture, ax=ax, location="bottom", pad=0.03, aspect=12)
+        scale_bar = ax.figure.colorbar(picture, ax=ax, location="bottom", shrink=0.8, pad=0.03)
         scale_bar.ax.locator_params(nbins=2)
     return picture
 

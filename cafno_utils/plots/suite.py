@@ -54,7 +54,8 @@ def against(trials: pd.DataFrame, cost: str, baseline: str = "standard") -> Figu
     """Error against one of `COSTS`, both as ratios to `baseline`: a dot for each problem and arm,
     and a diamond for each arm's geometric mean."""
     means = trials.groupby(["arm", "problem"], sort=False)[[cost, "test_error"]].agg(gmean)
-    shares = means.div(means.loc[baseline], level="problem").drop(baseline).reset_index()
+    shares = means.div(means.loc[baseline], level="problem").reset_index()
+    shares = shares[shares.arm != baseline]
     centres = shares.groupby("arm", sort=False)[[cost, "test_error"]].agg(gmean).reset_index()
     figure, ax = panels(height=4.6)
     look = {"x": cost, "y": "test_error", "hue": "arm", "palette": palette(shares.arm), "ax": ax}

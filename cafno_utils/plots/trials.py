@@ -18,7 +18,7 @@ def errors(tables: Mapping[str, pd.DataFrame], metric: str = "test_error") -> Fi
     every = pd.concat(tables.values())
     arms, problems = list(every.arm.unique()), list(every.problem.unique())
     inexact = every[metric][every[metric] > ROUND_OFF]
-    band = inexact.min() / 4
+    band, least, most = inexact.min() / 4, inexact.min() / 1.5, 1.5 * inexact.max()
     height = 1.4 + 0.12 * len(arms) + len(problems) * (0.2 + 0.11 * len(arms))
     figure, axes = panels(len(tables), height=height, sharex=True, sharey=True, squeeze=False)
     for ax, (name, trials) in zip(axes[0], tables.items(), strict=True):
@@ -28,12 +28,12 @@ def errors(tables: Mapping[str, pd.DataFrame], metric: str = "test_error") -> Fi
             hue="arm", order=problems, hue_order=arms, palette=palette(arms),
             dodge=True, jitter=False, size=6, alpha=0.75, ax=ax,
         )  # fmt: skip
-        ax.set(xlabel="", ylabel="", xlim=(inexact.min() / 1.5, 1.5 * inexact.max()))
+        ax.set(xlabel="", ylabel="", xlim=(least, most))
         if (every[metric] <= ROUND_OFF).any():
             ax.axvspan(band / 2, 2 * band, color="0.9", zorder=0, label="below 0.00001")
             ax.set_xlim(left=band / 2)
         plain_ticks(ax.xaxis)
-        ax.set_xticks([x for x in ax.get_xticks() if 2.2 * band < x <= ax.get_xlim()[1]])
+        ax.set_xticks([x for x in ax.get_xticks() if least <= x <= most])
         ax.set_yticks(np.arange(len(problems) - 1) + 0.5, minor=True)
         ax.grid(axis="y", which="minor")
         ax.grid(axis="x", alpha=0.4)

@@ -81,7 +81,7 @@ lesson.show(
 # **Figure 10.1.** One unseen solution (top), and the errors that the two schemes make on it
 # (bottom).
 #
-# The network is the same in both, and the error is several times smaller. The difference comes
+# The network is the same in both, and the error is less than half as large. The difference comes
 # from five parts. Each decides what to do from the training and validation data alone.
 #
 # 1. **Selection** chooses the modes by the recommended rule of
@@ -134,7 +134,7 @@ lesson.show(
     "hessian",
     alt=(
         "Left, a matrix of correlations between eight channels that is dark"
-        " almost everywhere. Right, after mixing, only the diagonal is dark."
+        " in most places. Right, after mixing, only the diagonal is dark."
     ),
 )
 
@@ -142,9 +142,9 @@ lesson.show(
 # **Figure 10.2.** How alike each pair of channels is. A correlation of 1 means that one is a
 # multiple of the other.
 #
-# On the left, most channels are nearly copies of one another, so the valleys are diagonal. On the
-# right, we have mixed the channels by $Q$, the matrix of the eigenvectors of $H$. The new
-# channels are unrelated, so each valley now runs along an axis.
+# On the left, many pairs of channels are nearly copies of each other, so the valleys are
+# diagonal. On the right, we have mixed the channels by $Q$, the matrix of the eigenvectors of
+# $H$. The new channels are unrelated, so each valley now runs along an axis.
 #
 # The optimiser `ca.Preconditioned` therefore turns each gradient into these coordinates, lets
 # Adam choose its step there, and turns the step back. It recomputes $Q$ from time to time, for
@@ -192,16 +192,16 @@ lesson.show(
     figure,
     "race",
     alt=(
-        "Two falling training curves. The preconditioned one ends clearly"
-        " below plain Adam."
+        "Two falling training curves. The preconditioned one lies"
+        " below plain Adam nearly all the way."
     ),
 )
 
 # %% [markdown]
 # **Figure 10.3.** The same network and the same batches, under two optimisers.
 #
-# The preconditioned run ends clearly lower. It changes only the path of descent, and not the
-# loss, so it adds no bias.
+# The preconditioned run is lower nearly all the way, so it reaches any given error sooner. The
+# preconditioner changes only the path of descent, and not the loss, so it adds no bias.
 
 # %% [markdown]
 # ## Mode decay
@@ -326,9 +326,9 @@ lesson.show(
 # %% [markdown]
 # **Figure 10.5.** The standard FNO's validation error on `variable_wave`, for 16 settings.
 #
-# The box matters a great deal, so tuning was worth the trouble. Here the best box is the largest
-# that we tried, so a still larger one might do better. The same is true of several other
-# settings.
+# The box matters a great deal, so tuning was worth the trouble. Here the best box and the best
+# rate are the largest that we tried, so still larger ones might do better. The same is true on
+# several other problems.
 #
 # `auto` uses one setting for all eight problems. We did develop it on these same equations, with
 # other samples, and one of its rules was designed for the problem with noisy outputs. On a new

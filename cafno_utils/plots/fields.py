@@ -23,8 +23,9 @@ def draw_field(
     ax.set(title=title, xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     if bar:
-        scale_bar = ax.figure.colorbar(picture, ax=ax, location="bottom", shrink=0.8, pad=0.03)
-        scale_bar.ax.locator_params(nbins=2)
+        below = ax.inset_axes((0.1, -0.08, 0.8, 0.05))
+        ax.figure.colorbar(picture, cax=below, orientation="horizontal")
+        below.locator_params(nbins=2)
     return picture
 
 

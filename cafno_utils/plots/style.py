@@ -1,5 +1,6 @@
 """The look that every figure shares. The colours are Okabe and Ito's, safe for colour blindness."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -42,6 +43,8 @@ STYLE: dict[Any, Any] = dict(sns.axes_style("ticks")) | {
     "lines.markersize": 5,
     "savefig.dpi": 120,
 }
+# Ticks within a decade, each with the room, in labels, that keeps its closest pair apart.
+TICK_STEPS = ((11, (1, 1.5, 2, 3, 5, 7)), (5, (1, 2, 5)), (3, (1, 3)), (0, (1,)))
 
 
 def colour(arm: str) -> str:
@@ -76,12 +79,10 @@ def legend_below(figure: Figure, columns: int = 2) -> None:
 
 
 def plain_ticks(axis: Axis) -> None:
-    """Label a logarithmic axis 0.01, 0.1, 1, with steps in between if its range is short."""
+    """Label a logarithmic axis 0.01, 0.1, 1, with as many steps in between as there is room for."""
     low, high = sorted(axis.get_view_interval())
-    steps: tuple[float, ...]
-    steps = (1,) if high > 60 * low else (1, 3) if high > 12 * low else (1, 2, 5)
-    if high < 4 * low:
-        steps = (1, 1.5, 2, 3, 5, 7)
-    axis.set_major_locator(LogLocator(subs=steps, numticks=6))
+    labels_per_decade = axis.get_tick_space() / math.log10(high / low)
+    steps = next(steps for needed, steps in TICK_STEPS if labels_per_decade >= needed)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=8))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())

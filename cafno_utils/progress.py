@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 def _aside() -> TextIO:
     """Standard error, except in a notebook, where Jupyter would paint it red like a failure."""
-    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    return sys.stdout if type(sys.stderr).__module__.startswith("ipykernel") else sys.stderr
 
 
 def bar(*steps: Any, **options: Any) -> tqdm:

@@ -114,8 +114,12 @@ lesson.show(
 #
 # $$\hat v(k) = \frac1n \sum_{j=0}^{n-1} v(x_j)\, e^{-2\pi i k x_j} .$$
 #
-# This is the *discrete Fourier transform*, or DFT. It is a matrix times a vector. Let us build
-# that matrix, and try it on a function whose waves we know.
+# This is the *discrete Fourier transform*, or DFT. From $n$ samples we can find only $n$
+# coefficients, and we take those of the slowest waves, from $k = -n/2$ to $n/2 - 1$. For now,
+# assume that $v$ has no faster waves. We will soon see what happens if it has.
+#
+# The DFT is a matrix times a vector. Let us build that matrix, and try it on a function whose
+# waves we know.
 
 # %%
 n = 32
@@ -170,7 +174,7 @@ ax.plot(k, v_hat.real, "o", label="real part")
 ax.plot(k, v_hat.imag, "x", markersize=8, label="imaginary part")
 ax.set(xlabel="wavenumber $k$", ylabel=r"$\hat v(k)$")
 ax.set_xticks([-16, -7, -2, 0, 2, 7, 15])
-ax.legend()
+plots.legend_below(figure)
 lesson.show(
     figure,
     "symmetry",
@@ -183,9 +187,11 @@ lesson.show(
 # %% [markdown]
 # **Figure 0.3.** The same coefficients, split into their real and imaginary parts.
 #
-# The real parts are mirrored about $k = 0$, and the imaginary parts are mirrored with a change of
-# sign. So the left half tells us nothing new. **From now on we count $k$ and $-k$ as one mode**,
-# and store only $k = 0, 1, \dots, n/2$.
+# The real parts are mirrored about $k = 0$, and the imaginary parts are mirrored with a change
+# of sign. So the left half tells us nothing new. **From now on we count $k$ and $-k$ as one
+# mode**, and store only $k = 0, 1, \dots, n/2$. The last of these is our old $k = -n/2$ under
+# another name. On the grid, both of those waves are $1, -1, 1, -1, \dots$, so they have just one
+# coefficient between them.
 #
 # PyTorch does just that in `rfft`, and `irfft` goes back. They use the *fast Fourier transform*
 # (FFT), which gives the same numbers as our matrix in about $n \log n$ operations instead of
@@ -244,8 +250,9 @@ lesson.slider(
 # **Figure 0.4.** A cosine (grey), its samples, and the wave that the transform reports for them
 # (dashed).
 #
-# Both curves pass through every dot, so no method could tell them apart. Up to $k = 8$ the report
-# is right. Beyond that, $k$ is mistaken for its distance from the nearest multiple of 16.
+# Both curves pass through every dot, so no method could tell them apart. Below $k = 8$ the
+# report is right. Beyond it, $k$ is mistaken for its distance from the nearest multiple of 16.
+# At $k = 8$ itself, the grid sees a cosine but misses a sine, whose samples are all zero.
 
 # %% [markdown]
 # ## Truncation and Gibbs ringing
@@ -307,6 +314,9 @@ figure, (top, bottom) = plots.panels(rows=2, height=2.5)
 for name, values in functions.items():
     top.plot(fine, values, label=name)
     bottom.loglog(range(1, 200), to_modes(values).abs()[1:200], ".")
+ends = torch.tensor([2, 200])
+bottom.loglog(ends, 0.4 / ends, "k--", linewidth=1, label="slope of $1/k$")
+bottom.loglog(ends, 0.8 / ends**2, "k:", linewidth=1, label="slope of $1/k^2$")
 top.set(xlabel="position $x$", ylabel="value")
 bottom.set(xlabel="wavenumber $k$", ylabel=r"$|\hat v(k)|$", ylim=(1e-7, 1))
 plots.legend_below(figure, columns=3)
@@ -324,10 +334,10 @@ lesson.show(
 # **Figure 0.6.** Three functions (top), and the sizes of their Fourier coefficients on
 # logarithmic axes (bottom).
 #
-# Follow the upper edge of each set of dots. With jumps, the coefficients fall like $1/k$, and
-# with corners like $1/k^2$. For the smooth bump they fall faster than any power of $k$, so that
-# about twenty modes describe it almost perfectly. **The smoother a function is, the faster its
-# spectrum decays.**
+# On these axes, a power of $k$ is a straight line. Compare the upper edge of each set of dots
+# with the two black lines. With jumps, the coefficients fall like $1/k$, and with corners like
+# $1/k^2$. For the smooth bump they fall faster than any power of $k$, so that about twenty modes
+# describe it almost perfectly. **The smoother a function is, the faster its spectrum decays.**
 
 # %% [markdown]
 # ## The convolution theorem
@@ -551,7 +561,7 @@ def energy(v_hat):
 
 noise = torch.randn(8, generator=torch.Generator().manual_seed(0))
 check_3 = checker(
-    lambda f: torch.isclose(f(to_modes(noise)), (noise**2).mean()),
+    lambda f: abs(f(to_modes(noise)) - (noise**2).mean()) < 1e-6,
     hint="Most stored coefficients stand for a pair. Which ones do not?",
 )
 check_3(energy)

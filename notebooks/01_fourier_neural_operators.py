@@ -41,8 +41,12 @@ _ = torch.manual_seed(0)
 #
 # $$\frac{\partial u}{\partial t} + u\, \frac{\partial u}{\partial x} = \nu\, \frac{\partial^2 u}{\partial x^2} .$$
 #
-# Without its second term, this would be the heat equation. That term multiplies $u$ by its own
-# slope, so the equation is *nonlinear*, and the modes no longer evolve separately.
+# The constant $\nu$ sets the friction. Without its second term, this would be the heat equation.
+# That term multiplies $u$ by its own slope, so the equation is *nonlinear*, and the modes no
+# longer evolve separately.
+#
+# We take $\nu = 0.1$, and a pipe of length $2\pi$. Our plots give the position as a fraction of
+# the way round, so a velocity of 1 covers about a sixth of a plot in one unit of time.
 #
 # Our task is to predict the velocity at time 1 from the velocity at time 0. We call the starting
 # velocity the *input* $v$, and the final one the *target* $u$. A map from one whole function to
@@ -63,7 +67,7 @@ print("samples, channels, grid points:", tuple(train.inputs.shape))
 # velocity.
 
 # %%
-x = torch.arange(64) / 64  # a fraction of the pipe, whose length is 2π
+x = torch.arange(64) / 64  # the fraction of the way round
 
 figure, axes = plots.panels(2, sharey=True)
 for sample, ax in enumerate(axes):
@@ -348,6 +352,7 @@ steps = {
 for place, (title, field) in zip((0, 2, 3, 4, 5), steps.items(), strict=True):
     axes.flat[place].plot(x, field[0, two].T)
     axes.flat[place].set(title=title, xlabel="position $x$")
+axes[0, 0].plot(x, test.inputs[0, 0], "k:", linewidth=1)
 sizes = torch.fft.rfft(v0, norm="forward").abs()
 axes[0, 1].semilogy(sizes[0, two].T, ".")
 axes[0, 1].axvspan(-0.5, 11.5, color="0.9", zorder=0)
@@ -363,12 +368,17 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 1.5.** Two channels on their way through the first layer.
+# **Figure 1.5.** Two channels on their way through the first layer. The dotted curve is the
+# input.
 #
-# After the lift, each channel is a scaled and raised copy of the input. The pointwise path can
-# only make more such copies. The spectral path makes new shapes, because it can shift and scale
-# each wave on its own. The GELU then flattens the negative parts. That bending is what lets one
-# mode affect another in the next layer.
+# After the lift, each channel is a copy of the input that has been scaled, raised and perhaps
+# turned upside down. The pointwise path can only make more such copies. The spectral path makes
+# new shapes, because it can shift and scale each wave on its own. The GELU then flattens the
+# negative parts.
+#
+# That bending is what lets one mode affect another, because a bent wave is no longer a single
+# wave. Squaring is the simplest example: $\cos^2\theta = \tfrac12 + \tfrac12 \cos 2\theta$, so
+# it turns mode $k$ into the modes 0 and $2k$.
 
 # %% [markdown]
 # ## The same network from the package
@@ -394,11 +404,13 @@ assert_close(packaged(test.inputs), model(test.inputs))
 
 in_modes = sum(p.numel() for p in packaged.spectral.parameters())
 in_all = sum(p.numel() for p in packaged.parameters())
-print(f"The outputs agree. {in_modes:,} of {in_all:,} weights are in M(k).")
+print("The outputs agree. Counting a complex weight as two real ones,")
+print(f"{in_modes:,} of the {in_all:,} weights are in M(k).")
 
 # %% [markdown]
-# The package also has our loop and our error. `run = ca.fit(train, val, scheme="standard")`
-# trains this network, `ca.predict(run.model, inputs)` applies it, and `ca.relative_l2` is the
+# The package also has our loop and our error.
+# `run = ca.fit(train, val, scheme="standard", width=16)` trains this network (the width is 32
+# unless you say), `ca.predict(run.model, inputs)` applies it, and `ca.relative_l2` is the
 # relative error. A *scheme* is a named way to choose the modes and train. The scheme `standard`
 # keeps a box of 12.
 #
@@ -411,9 +423,10 @@ print(f"The outputs agree. {in_modes:,} of {in_all:,} weights are in M(k).")
 # %% [markdown]
 # ## One model, any grid
 #
-# None of our weights belongs to a grid point. $M(k)$ belongs to a wavenumber, and $W$ is the same
-# everywhere. So the model that we trained on 64 points will run on any grid. We test it on the
-# same 20 new functions at seven resolutions.
+# None of our weights belongs to a grid point. $M(k)$ belongs to a wavenumber, and $W$ is the
+# same everywhere. So the model that we trained on 64 points will run on any grid. We test it on
+# the same 20 new functions at seven resolutions. Each grid gets only those modes of a function
+# that fit on it, so that nothing is aliased.
 
 # %%
 sizes = [8, 16, 32, 64, 128, 256, 512]
@@ -442,13 +455,13 @@ lesson.show(
 # %% [markdown]
 # **Figure 1.6.** The error of one trained model on seven grids.
 #
-# From 32 points upwards the error hardly changes. This property is called *resolution
-# invariance*. On 16 and 8 points the error rises, because those grids cannot hold all 12 of the
-# model's modes, nor all that matters in the input.
+# From 64 points upwards the error does not change, and on 32 it is even a little lower. This
+# property is called *resolution invariance*. On 16 and 8 points the error rises, because those
+# grids cannot hold all 12 of the model's modes, nor all that matters in the input.
 #
 # That was an easy test, since our inputs are smooth and a finer grid shows nothing new in them.
-# What if it does? We add a ripple with $k = 40$, which the training grid could not have held.
-# Friction wipes out such a ripple almost at once, so the true solution barely changes.
+# What if it does? We add a fine ripple, with $k = 40$. Friction wipes out such a ripple almost
+# at once, so the true solution barely changes.
 
 # %%
 fine = torch.arange(512) / 512
@@ -483,9 +496,12 @@ lesson.show(
 # **Figure 1.7.** The error of one prediction on 512 points, with and without a fine ripple in the
 # input.
 #
-# Some of the ripple leaks through the pointwise path, and training never taught the network to
-# remove it. An FNO *runs* on any grid, but it knows only the wavenumbers that were in its
-# training data.
+# The ripple lies outside the 12 kept modes, so the spectral path cannot see it. Only the
+# pointwise path does, and that treats every wavenumber alike. Some of the ripple leaks through,
+# as it would at any $k \ge 12$. The training inputs had so little there that the leak hardly
+# mattered. (On 32 points they have even less, which may be why the error dips in Figure 1.6.)
+#
+# So an FNO *runs* on any grid, but a finer grid gives it no more modes and no more experience.
 
 # %% [markdown]
 # ## When is an FNO the right tool?
@@ -497,10 +513,12 @@ lesson.show(
 #
 # - **A classical solver** is better when you know the equation and need high accuracy. Its error
 #   can be made as small as you like, and it needs no training data.
-# - **A graph network** passes messages along the edges of a mesh, so it suits irregular shapes
-#   such as a wing. The FFT needs a regular grid.
-# - **A transformer** lets any point attend to any other. It also accepts any mesh, and the
-#   write-up rates it better at sharp fronts. It costs more for each point.
+# - **A graph network** works on a *mesh*: points that may lie anywhere, each linked to its
+#   neighbours. A mesh can follow an irregular shape such as a wing, whereas the FFT needs a
+#   regular grid.
+# - **A transformer** compares every point with every other, and learns which ones matter to
+#   each. It also accepts any mesh, and the write-up rates it better at sharp fronts. It costs
+#   more for each point.
 #
 # [Notebook 14](14_where_fnos_fail.ipynb) puts an FNO beside some rivals, and shows where it
 # breaks.
@@ -513,7 +531,7 @@ lesson.show(
 # - The spectral path learns a matrix $M(k)$ for each kept mode. Those matrices hold nearly all
 #   the weights.
 # - The weights do not depend on the grid, so one model runs at any resolution. That does not
-#   teach it finer detail than it was trained on.
+#   teach it to handle detail beyond its kept modes.
 
 # %% [markdown]
 # ## Exercises
@@ -600,20 +618,21 @@ check_2(spectral_weights)
 # %% [markdown]
 # ### Exercise 3: take the spectral path away
 #
-# With `K=1`, the spectral path sees only the mean of each channel. Predict what happens, and then
-# build and train such a model for five epochs. Your function should return the trained model.
+# With `K=1`, the spectral path sees only the mean of each channel. Predict what happens, and
+# then build and train such a model for five epochs. Your function should return the trained
+# model. Note that `train_model` changes the model that it is given, and returns only the errors.
 
 
 # %% tags=["exercise"]
 def nearly_pointwise():
-    blind = TODO
+    blind = TODO  # build it here, and train it on the next line
     return blind
 
 
 def is_trained_with_one_mode(answer):
     blind = answer()
     error = relative_error(blind(test.inputs), test.targets)
-    print(f"test error: {error:.2f}")
+    print(f"with K = 1, after five epochs: {error:.2f}")
     return len(blind.spectral[0].M) == 1 and error < 0.7
 
 
@@ -627,9 +646,9 @@ check_3(nearly_pointwise)
 # #### Solution 3
 
 # %% [markdown] tags=["solution"]
-# The error is many times larger. This model can only look at the input at the same point, and at
-# averages over the whole pipe. It can shrink the input, but it cannot move anything sideways to
-# make a front.
+# The error is many times larger than with 12 modes and the same training. This model can only
+# look at the input at the same point, and at averages over the whole pipe. It can shrink the
+# input, but it cannot move anything sideways to make a front.
 
 
 # %% tags=["solution"]
@@ -639,6 +658,10 @@ def nearly_pointwise():
     return blind
 
 
+seeing = FNO(K=12)
+train_model(seeing, epochs=5)
+error = relative_error(seeing(test.inputs), test.targets)
+print(f"with K = 12, after five epochs: {error:.2f}")
 check_3(nearly_pointwise)
 
 # %% [markdown]

@@ -99,8 +99,9 @@ lesson.show(
 #
 # $$\hat u(k) = \cos(\omega T)\, \hat v_1(k) + \frac{\sin(\omega T)}{\omega}\, \hat v_2(k) .$$
 #
-# Textbooks call these three kinds of equation *parabolic*, *elliptic* and *hyperbolic*. Let us
-# check that the package's Poisson data obeys our formula, and then look at all three.
+# The inputs have $\alpha = 1$ for heat, 2 for Poisson and 1.5 for the wave. Textbooks call these
+# three kinds of equation *parabolic*, *elliptic* and *hyperbolic*. Let us check that the
+# package's Poisson data obeys our formula, and then look at all three.
 
 # %%
 linear = {
@@ -174,16 +175,18 @@ lesson.show(
 #
 # This is the most important picture in the notebook. The standard box of 12 modes holds nearly
 # all the energy for heat and Poisson. For the wave, a good deal lies outside it. **No one box
-# suits every equation.** The wave's dips are the modes at which $\cos(\omega T)$ happens to be
-# small.
+# suits every problem.** The inputs matter here as well as the equation: the wave keeps whatever
+# detail it is given, so with much smoother inputs it would fit in the box too.
+#
+# The wave's dips are the modes at which $\cos(\omega T)$ happens to be small.
 
 # %% [markdown]
 # ## Burgers' equation makes new modes
 #
-# We met $u_t + u u_x = \nu u_{xx}$ in [notebook 01](01_fourier_neural_operators.ipynb). The
-# product of two waves with wavenumbers $j$ and $k$ is a wave with wavenumber $j + k$. So the term
-# $u u_x$ moves energy into modes that were empty. The friction $\nu$, also called the
-# *viscosity*, decides how far that goes.
+# We met $u_t + u u_x = \nu u_{xx}$ in [notebook 01](01_fourier_neural_operators.ipynb). When we
+# multiply two real waves with wavenumbers $k_1$ and $k_2$, we get waves at their sum $k_1 + k_2$
+# and at their difference $k_1 - k_2$. So the term $u u_x$ moves energy into modes that were
+# empty. The friction $\nu$, also called the *viscosity*, decides how far that goes.
 #
 # To see the fluid in motion, we ask for a *trajectory*: the state at several evenly spaced times.
 
@@ -217,9 +220,10 @@ lesson.show(
 # %% [markdown]
 # **Figure 2.4.** Burgers' equation with strong friction (left) and with weak friction (right).
 #
-# On the left, friction wins and the high modes empty out. This is the setting that the course
-# uses. On the right, the front steepens into a near jump, called a *shock*, and the high modes
-# end with more energy than they began with.
+# On the left, friction soon empties the high modes. By $t = 1$ the growing front has put a
+# little energy back, but they stay far below where they began. This is the setting that the
+# course uses. On the right, the front steepens into a near jump, called a *shock*, and the high
+# modes end with more energy than they began with.
 
 # %% [markdown]
 # ## Three problems in which the medium or the flow matters
@@ -228,17 +232,18 @@ lesson.show(
 # from place to place. The speed is a third input channel. The equation multiplies one input by
 # another, so the map from input to target is nonlinear. The package calls it `variable_wave`.
 #
-# The other two problems live on a square. There, $\nabla u$ is the gradient of $u$, and
-# $\Delta u = u_{xx} + u_{yy}$ takes the place of $u_{xx}$.
+# The other two problems live on a square. There, $\nabla u = (u_x, u_y)$ is the gradient of $u$,
+# and $\Delta u = u_{xx} + u_{yy}$ takes the place of $u_{xx}$.
 #
 # **Darcy flow** describes water in porous rock. The input $a$ says how easily the rock lets water
 # through, and is either 3 or 12 at each point. Water is pumped in evenly everywhere, and the
 # target is the pressure $u$ that results:
 #
-# $$-\nabla \cdot (a \nabla u) = 1 .$$
+# $$-(a u_x)_x - (a u_y)_y = 1 .$$
 #
-# The pressure is held at zero on the edge of the square. So this problem has walls, and is the
-# only one here that is not periodic.
+# Doubling $a$ halves $u$, so the map from input to target is nonlinear. The pressure is held at
+# zero on the edge of the square. So this problem has walls, and is the only one here that is not
+# periodic.
 
 # %%
 darcy = ca.generate("darcy", n=1, grid=(85, 85))
@@ -259,7 +264,7 @@ lesson.show(
 # **Figure 2.5.** One pair for Darcy flow.
 #
 # The input has jumps, but the pressure is a continuous hill. It builds up most where the rock is
-# tight (dark on the left), because the water cannot escape from there.
+# tight (the dark part of the input), because the water cannot escape from there.
 #
 # **The Navier-Stokes equations** describe a fluid. In two dimensions they can be written for one
 # field, the *vorticity* $u$, which says how fast the fluid spins at each point:
@@ -305,8 +310,8 @@ lesson.show(
 #
 # $$\frac{u^\text{new} - u^\text{old}}{\tau} = \frac{\nu}{2 h^2} \big(D u^\text{new} + D u^\text{old}\big) .$$
 #
-# The write-up has a small misprint in this formula, with $(2h)^2$ in place of $2h^2$. That makes
-# a good bug to hunt. We compare both versions with the exact solution.
+# The formula above is right. The write-up misprints it, with $(2h)^2$ in place of $2h^2$. That
+# makes a good bug to hunt. We compare both versions with the exact solution.
 
 
 # %%
@@ -354,7 +359,9 @@ lesson.show(
 #
 # FNOs are often said to be much faster than solvers. But a solver also becomes cheap if it is
 # allowed to be inaccurate, so a fair race compares the two *at the same error*. We train an FNO
-# on Burgers' equation, and run the solver on coarser and coarser grids.
+# on Burgers' equation, and run the solver on coarser and coarser grids. `Burgers().march` is the
+# solver with a grid and a number of steps that we choose. The times are those of the machine
+# that runs the cell.
 
 # %%
 pairs = ca.generate("burgers", n=lesson.pick(smoke=40, laptop=400), grid=64)
@@ -384,7 +391,8 @@ def race():
     return rows
 
 
-# `remember` lets a rebuild of the course reuse a timing.
+# In Jupyter, this just calls race(). The command `cafno study` also stores
+# its result, so that the figure is the same each time.
 results = pd.DataFrame(lesson.remember("race", race))
 
 # %%
@@ -486,7 +494,9 @@ check_1(solve_wave)
 # ### Exercise 2: what does a box miss?
 #
 # Suppose that a model is perfect on the modes $k < K$, and predicts zero for all the others.
-# Write its relative error over the whole dataset, in terms of the energy shares.
+# Write its relative error in terms of the energy shares, where `share[k]` belongs to mode $k$.
+# For this exercise, treat the whole dataset as one long vector, and do not average over the
+# samples.
 
 
 # %% tags=["exercise"]
@@ -504,7 +514,8 @@ def agrees(answer):
 
 
 check_2 = checker(
-    agrees, hint="An energy is a squared length, and an error is a length."
+    agrees,
+    hint="Mode K is the first one lost. Also, an energy is a squared length.",
 )
 check_2(error_of_box)
 
@@ -548,9 +559,9 @@ check_3(present)
 # #### Solution 3
 
 # %% [markdown] tags=["solution"]
-# The product of the wave with its own slope has wavenumber $3 + 3 = 6$. That new wave combines
-# with the first to give 9, and so on. Only multiples of 3 can appear. No multiplier could do
-# this, which is why an FNO needs its activations.
+# The product of the wave with its own slope can have only the wavenumbers $3 - 3 = 0$ and
+# $3 + 3 = 6$. That new wave combines with the first to give 9, and so on. Only multiples of 3
+# can appear. No multiplier could do this, which is why an FNO needs its activations.
 
 # %% tags=["solution"]
 for k in found:

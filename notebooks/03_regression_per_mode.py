@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 03 · Which modes are worth keeping?
 #
-# [Notebook 02](02_datasets.ipynb) showed that no one box of modes suits every equation. So we
+# [Notebook 02](02_datasets.ipynb) showed that no one box of modes suits every problem. So we
 # would like the data to tell us which modes to keep, before we train any network. The write-up
 # does this by fitting a very simple model to each mode. This notebook builds that fit, and the
 # score that comes out of it.
@@ -92,8 +92,8 @@ lesson.show(
 #
 # $$X_k B \approx Y_k .$$
 #
-# Write $\|A\|^2$ for the sum of the squared sizes of a matrix's entries. The write-up's Eq. 1
-# chooses the $B$ that minimises
+# Write $\|A\|^2$ for the sum of the squared sizes of a matrix's entries. The write-up chooses
+# the $B$ that minimises
 #
 # $$\|X_k B - Y_k\|^2 + \lambda \|B\|^2 .$$
 #
@@ -202,8 +202,9 @@ lesson.slider(
 #
 # $$\text{score}(k) = \frac{E(k)}{\kappa(k)} .$$
 #
-# `ca.analyze` computes all this for every mode at once. With `standardize=False`, it follows the
-# write-up exactly.
+# `ca.analyze` computes all this for every mode at once. By default it first rescales the data,
+# for a reason that we come to under "Two repairs". With `standardize=False` it does not, and
+# follows the write-up exactly.
 
 # %%
 sigma = torch.linalg.svdvals(X)
@@ -268,8 +269,9 @@ lesson.show(
 # with $k$. This is the case that the write-up has in mind when it says that spectral decay makes
 # high modes ill-conditioned. A decay that all the channels share would leave $\kappa$ alone.
 #
-# With **two sensors**, $\kappa$ is largest at *low* $k$. The signal is strong there, so the
-# sensors agree most closely. Here the score marks down the very modes that are measured best.
+# With **two sensors**, $\kappa$ is largest at *low* $k$. Their noise is the same at every $k$,
+# and at low $k$ it is smallest *compared with the signal*. Here the score marks down the very
+# modes that are measured best.
 
 # %% [markdown]
 # ## Does dividing by κ help?
@@ -278,10 +280,11 @@ lesson.show(
 # hardly vary. New inputs will hardly vary in that direction either, so the *predictions* can be
 # good even when the weights are not.
 #
-# To find out when $\kappa$ matters, we build data in which each of 32 modes has a strong input
-# direction and a weak one. The weak one is between 1 and 100 times smaller, at random. The target
-# depends on just one of the two. We keep the best 8 modes by energy or by score, fit them, and
-# measure the error on new samples.
+# To find out when $\kappa$ matters, we build data in which each of 32 modes looks like Figure
+# 3.2. The sum of the two channels is the *strong* direction, along the diagonal, and their
+# difference is the *weak* one. The weak one is between 1 and 100 times smaller, at random. The
+# target depends on just one of the two. We keep the best 8 modes by energy or by score, fit
+# them, and measure the error on new samples.
 
 
 # %%
@@ -318,7 +321,7 @@ def score_over_energy(target_uses, noise):
 
 # %%
 cases = {
-    "clean inputs": ("weak", 0),
+    "clean inputs, target\nuses weak direction": ("weak", 0),
     "noisy inputs, target\nuses strong direction": ("strong", 0.2),
     "noisy inputs, target\nuses weak direction": ("weak", 0.2),
 }
@@ -358,10 +361,11 @@ lesson.show(
 # changes.
 #
 # **Units.** As written, $\kappa$ depends on the units of the channels. Measure one channel in
-# millimetres instead of metres, and $\kappa$ changes a thousandfold. So by default, `ca.analyze`
-# subtracts the average sample, which needs no learning, and then divides each channel by its
-# overall size. It also ignores singular values that are only rounding error, as happens when one
-# channel is a copy of another. The number of singular values that remain is the mode's *rank*.
+# millimetres instead of metres, and $\kappa$ changes a thousandfold. So by default `ca.analyze`
+# *standardises* the data: it subtracts the average sample, which needs no learning, and then
+# divides each channel by its overall size. It also ignores singular values that are only
+# rounding error, as happens when one channel is a copy of another. The number of singular values
+# that remain is the mode's *rank*.
 
 # %%
 wave = ca.generate("wave", n=400, grid=64)
@@ -383,17 +387,20 @@ lesson.table(pd.DataFrame(rows).T)
 
 # %% [markdown]
 # All three rows hold the same information, and the recommended $\kappa$ at $k = 8$ stays near 1
-# for all of them.
+# for all of them. (It is about $\sqrt 2$ in the last row, because the copied direction now
+# appears twice.)
 #
 # **Noise.** Measured targets contain noise, and noise has energy too. Independent noise at each
 # grid point is called *white*, and it spreads its energy evenly over all the modes. In a spectrum
 # it shows as a flat *noise floor*.
 #
-# `ca.select` turns a spectrum into a set of modes, by one of several rules. The rule `"score"` is
-# the write-up's: it takes modes in order of score until they hold 95% of the energy. The
-# recommended rule, `"auto"`, first tests each mode for signal. A mode passes if it stands clearly
-# above the floor, or if its straight-line fit is better than chance. The rule then takes the
-# modes that pass, strongest first, until almost no signal is left out.
+# `ca.select` turns a spectrum into a set of modes, by one of several rules. The rule `"score"`
+# is the write-up's: it takes modes in order of score until they hold 95% of the energy. The
+# recommended rule, `"auto"`, first tests each mode for signal. A mode passes if it stands
+# clearly above the floor, or if its straight-line fit is better than chance. The rule then takes
+# the modes that pass, in order of their energy above the floor, until almost no signal is left
+# out. After what we saw in Figure 3.4, it does not divide by $\kappa$. It always adds $k = 0$,
+# because the fields inside a network have a mean even when the targets have none.
 
 
 # %%
@@ -405,8 +412,8 @@ def draw(noise):
 
     figure, ax = plots.panels(height=3.6)
     sets = {
-        'condition_aware (rule "score")': by_score,
-        'static (rule "auto")': by_auto,
+        'rule "score"': by_score,
+        'rule "auto"': by_auto,
     }
     plots.draw_modes(ax, spectrum, sets)
     plots.legend_below(figure)
@@ -433,7 +440,7 @@ lesson.slider(
 
 # %% [markdown]
 # **Figure 3.5.** The spectrum of noisy heat targets. Each row of ticks marks the modes that one
-# rule keeps. The legend also gives the name of the training scheme that uses that rule.
+# rule keeps. The two end points lie below the floor because they alone are not doubled.
 #
 # When the noise is large, the rule `"score"` can reach 95% of the energy only by keeping modes
 # from the flat floor, where there is nothing to learn. The rule `"auto"` stops about where the
@@ -530,8 +537,10 @@ check_2(10)
 # ### Exercise 3: discover the wave equation
 #
 # Use `ca.analyze` and `ca.ridge` to fit every mode of the dataset `wave`. Return the fitted
-# multiplier of the first input channel, the displacement, for all 33 modes. `ca.ridge(spectrum)`
-# has the shape (mode, output channel, input channel).
+# multiplier of the first input channel, the displacement, for all 33 modes. Give
+# `ca.ridge(spectrum)` no $\lambda$, and it does plain least squares. Its result has the shape
+# (mode, output channel, input channel). The inputs have nothing at $k = 0$ or $k = 32$, so the
+# check skips those two.
 
 
 # %% tags=["exercise"]
@@ -542,7 +551,7 @@ def displacement_multiplier(pairs):
 exact = torch.cos(2 * pi * torch.arange(33) * 0.2)  # cos ωT
 check_3 = checker(
     lambda answer: (answer(wave) - exact)[1:32].abs().max() < 1e-4,
-    hint="Take output channel 0 and input channel 0 of every mode.",
+    hint="Leave λ out, and take output 0 and input 0 of every mode.",
 )
 check_3(displacement_multiplier)
 
@@ -550,9 +559,10 @@ check_3(displacement_multiplier)
 # #### Solution 3
 
 # %% [markdown] tags=["solution"]
-# The fit recovers $\cos \omega T$ from [notebook 02](02_datasets.ipynb) up to rounding error. For
-# a linear equation on a ring, these small regressions are the whole solution, and no network is
-# needed. Keep that in mind when we train networks on such equations.
+# The fit recovers $\cos \omega T$ from [notebook 02](02_datasets.ipynb) up to rounding error, at
+# every mode that the inputs contain. For a linear equation on a ring, these small regressions
+# are the whole solution, and no network is needed. Keep that in mind when we train networks on
+# such equations.
 
 
 # %% tags=["solution"]

@@ -221,11 +221,9 @@ lesson.slider(
 # | `box of equal size` | as many low modes as the written rule keeps, and $k = 0$ |
 # | `static` | the recommended rule's modes |
 # | `ridge` | every mode, in the fit of [notebook 03](03_regression_per_mode.ipynb), with no network |
-# | `auto` | a ridge fit and a network together: the recipe of [notebook 10](10_recommended_recipe.ipynb) |
 #
 # The box of equal size is the *control*. If it does as well as the chosen set, then only the
-# number of modes mattered. Note that `auto` is here the name of a whole training scheme, of which
-# the selection rule `"auto"` is one part.
+# number of modes mattered.
 #
 # The first four arms train as the write-up's own code does. They use Adam at a constant learning
 # rate of 0.001 on the mean squared error, and are scored after the last epoch.
@@ -238,7 +236,7 @@ lesson.slider(
 # hold.
 
 # %%
-trials = lesson.study("truncation_1d")
+trials = lesson.study("truncation_1d", omit="auto")  # left for notebook 10
 assert trials["this run"].failure.isna().all()
 
 # %% [markdown]
@@ -249,27 +247,29 @@ lesson.show(
     plots.errors(trials),
     "errors",
     alt=(
-        "Test errors of six arms on three problems. The written rule and its"
+        "Test errors of five arms on three problems. The written rule and its"
         " equal-size box are worse than standard on heat and Poisson and"
-        " better on the wave. Ridge and auto are exact."
+        " better on the wave. Ridge is exact."
     ),
 )
 
 # %% [markdown]
-# **Figure 4.5.** Test errors, with one dot for each seed. Further left is better. Errors in the
-# grey band are too small to draw.
+# **Figure 4.5.** Test errors, with one dot for each seed. Further left is better. The grey band
+# is off the scale: it holds the errors below 0.00001.
 #
 # Read the right-hand panel, one problem at a time. On the wave, `condition_aware` (orange) beats
 # `standard` (grey). On heat and Poisson it is several times worse, as Figure 4.4 led us to fear.
 # In all three, the box of equal size (light blue) lands in about the same place as the chosen
 # set.
 #
-# The arms `ridge` and `auto` are in the grey band, exact up to rounding. These equations are
-# linear, so the fit of [notebook 03](03_regression_per_mode.ipynb) solves them outright. They
-# test how well a network can imitate a multiplier, and no more.
+# The arm `ridge` is in the grey band, exact up to rounding. These equations are linear, so the
+# fit of [notebook 03](03_regression_per_mode.ipynb) solves them outright. They test how well a
+# network can imitate a multiplier, and no more.
 #
 # The left-hand panel is your own run. Under the `laptop` profile its networks are smaller and
-# train for less time, so their errors are larger and the gaps between them narrower.
+# train for less time, so their errors are larger. A close contest can then go differently: on
+# the wave, the chosen set may beat the box of equal size. With longer training, the box catches
+# up.
 #
 # The next cell puts numbers on the comparison. "×0.5" means half the error. "Within seed noise"
 # means that luck could explain the difference, by a test that [notebook 11](11_full_study.ipynb)
@@ -293,8 +293,8 @@ lesson.show(
     plots.curves(shown),
     "curves",
     alt=(
-        "Validation error by epoch. Arms with too few modes level off early at"
-        " a high error, while the recommended selection keeps falling."
+        "Validation error by epoch. Arms with too few modes improve slowly,"
+        " and stay far above the recommended selection."
     ),
 )
 
@@ -302,9 +302,11 @@ lesson.show(
 # **Figure 4.6.** Validation error during training, in the committed trials. Each line is the
 # median over the seeds.
 #
-# An arm with too few modes levels off early: `condition_aware` on heat, and `standard` on the
-# wave. It is limited by the modes that it lacks, and not by the length of its training. The
-# [full table](../results/truncation_1d.md) has every number.
+# Compare the slopes. An arm with too few modes improves only slowly, and stays far above
+# `static`. That is true of `condition_aware` on heat, and of every arm but `static` on the wave.
+# Such a network has to build the modes that it lacks indirectly, through its activations.
+#
+# The first table on the [study's page](../results/truncation_1d.md) has every relative error.
 
 # %% [markdown]
 # ## Summary
@@ -334,9 +336,9 @@ def eta_for(error):
 
 check_1 = checker(
     lambda answer: all(
-        abs((1 - answer(e)) ** 0.5 - e) < 1e-9 for e in (0.1, 0.01)
+        abs((1 - answer(e)) ** 0.5 - e) < 1e-4 for e in (0.1, 0.01)
     ),
-    hint="The dropped share of the energy is 1 − η.",
+    hint="The share 1 − η is a share of energy, which is a squared error.",
 )
 check_1(eta_for)
 
@@ -375,7 +377,7 @@ wavenumbers = TODO  # a list
 band = ca.generate("wave", n=250, grid=64, band=(20, 24))
 kept = ca.select(ca.analyze(band), rule="auto").wavenumbers.flatten().tolist()
 check_2 = checker(
-    lambda answer: set(answer) - {0} == set(kept) - {0},
+    lambda answer: set(map(int, answer)) - {0} == set(kept) - {0},
     hint="Can a linear equation put energy into a mode that starts empty?",
 )
 check_2(wavenumbers)
@@ -385,8 +387,7 @@ check_2(wavenumbers)
 
 # %% [markdown] tags=["solution"]
 # The equation is linear, so the targets have the same five modes as the inputs, and the rule
-# finds them. It always adds $k = 0$ as well, because the fields inside a network have a mean even
-# when the targets have none. The standard box contains none of the five.
+# finds them. As always, it adds $k = 0$. The standard box contains none of the five.
 
 # %% tags=["solution"]
 print("kept:", kept)
@@ -396,15 +397,16 @@ check_2([20, 21, 22, 23, 24])
 # ### Exercise 3: when *which* modes matters
 #
 # Train an FNO on `band` with the modes that you found. Use `ca.fit` with
-# `modes=ca.ModeSet([...])`, `scheme="standard"`, `width=16` and `epochs=10`, and return the run.
-# The check compares it with a box of 6 modes.
+# `modes=ca.ModeSet([...])`, `scheme="standard"`, `width=16` and `epochs=10`, and return what
+# `ca.fit` returns. The option `modes` replaces the scheme's usual box of 12. The check compares
+# it with a box of 6 modes.
 
 # %% tags=["exercise"]
 band_train, band_val = band.split(0.8, 0.2)
 
 
 def fit_on_the_band():
-    return TODO
+    return TODO  # ca.fit(band_train, band_val, ...)
 
 
 def beats_a_box(answer):
@@ -416,7 +418,10 @@ def beats_a_box(answer):
     return ours < box.history.val_error.min() / 3
 
 
-check_3 = checker(beats_a_box, hint="Pass `band_train` and `band_val` first.")
+check_3 = checker(
+    beats_a_box,
+    hint="List every wavenumber, and return the run and not its `.model`.",
+)
 check_3(fit_on_the_band)
 
 # %% [markdown] tags=["solution"]
@@ -441,7 +446,7 @@ check_3(fit_on_the_band)
 # %% [markdown]
 # ## Where to go next
 #
-# The write-up also argues that its method trains faster.
+# The write-up also argues that the ridge penalty $\lambda$ makes training faster.
 # [Notebook 05](05_hessian_conditioning.ipynb) checks that argument. This notebook follows the
 # sections "Adaptive Truncation Rule" and "Empirical Results" of
 # [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

@@ -55,9 +55,12 @@ _ = torch.manual_seed(0)
 # $$G = HB - X^H Y, \qquad H = X^H X + \lambda I .$$
 #
 # The matrix $H$ says how quickly the gradient changes as $B$ moves. In other words, it is the
-# curvature of the loss, and it is called the *Hessian*. (We drop the factor 2 from both, which
-# only rescales the step.) Descent repeats the step $B \leftarrow B - \tau G$, with a step size
-# $\tau$. We use the best fixed step size, which the next section derives.
+# curvature of the loss, and it is called the *Hessian*. It has nothing to do with the raised $H$
+# in $X^H$, which is still the conjugate transpose. We drop the factor 2 from $G$ and $H$, which
+# only rescales the step.
+#
+# Descent repeats the step $B \leftarrow B - \tau G$, with a step size $\tau$. We use the best
+# fixed step size, which the next section derives.
 
 # %%
 X = torch.tensor([[1.0, 0.0], [0.0, 0.1]], dtype=torch.float64)
@@ -136,11 +139,14 @@ lesson.show(
 #
 # $$\nu_i = \sigma_i^2 + \lambda .$$
 #
-# The gradient is $H$ times the distance from the minimum. So along eigenvector $i$, one step
-# multiplies that distance by $1 - \tau \nu_i$. We want this factor to be small for every $i$. A
-# large step makes it very negative for the steepest direction, and a small step leaves it near 1
-# for the flattest. The best compromise makes those two equal and opposite, which gives
-# $\tau = 2 / (\nu_{\max} + \nu_{\min})$. Each step then shrinks the distance by the factor
+# The gradient is zero at the minimum $B^*$, so $HB^* = X^H Y$, and $G = H(B - B^*)$. One step
+# therefore multiplies the vector $B - B^*$ by the matrix $I - \tau H$. Along eigenvector $i$ of
+# $H$, that is a plain number, $1 - \tau \nu_i$.
+#
+# We want this factor to be small for every $i$. A large step makes it very negative for the
+# steepest direction, and a small step leaves it near 1 for the flattest. The best compromise
+# makes those two equal and opposite, which gives $\tau = 2 / (\nu_{\max} + \nu_{\min})$. Each
+# step then shrinks the distance to the minimum by the factor
 #
 # $$\text{rate} = \frac{\kappa_H - 1}{\kappa_H + 1}, \qquad \kappa_H = \frac{\nu_{\max}}{\nu_{\min}} .$$
 #
@@ -177,8 +183,9 @@ lesson.say(
 )
 
 # %% [markdown]
-# Every factor is positive, so the proof is right. It needs $d > 0$, which means at least two
-# input channels of unequal strength. With one channel, $\kappa_H$ is already 1.
+# Every factor is positive, so the proof is right. It needs $d > 0$, which means two unequal
+# singular values. That happens when the input channels differ in strength, or resemble each
+# other. With one channel, $\kappa_H$ is already 1.
 #
 # Now we measure the real thing, and compare it with the formula.
 
@@ -238,9 +245,11 @@ lesson.slider(
 # %% [markdown]
 # **Figure 5.3.** Gradient descent with a penalty. In Jupyter, the slider sets $\lambda$.
 #
-# The valley does become rounder. But its lowest point, the circle, slides away from the star. The
-# penalty shrinks the weight in direction $i$ by the factor $\sigma_i^2 / (\sigma_i^2 + \lambda)$,
-# and an error of this kind is called *bias*.
+# The valley does become rounder. But its lowest point, the circle, slides away from the star.
+# The formula for the minimum now divides by $\sigma_i^2 + \lambda$, where it used to divide by
+# $\sigma_i^2$. So the weight in direction $i$ shrinks by the factor
+# $\sigma_i^2 / (\sigma_i^2 + \lambda)$. At $\lambda = 0.03$, that is $0.01 / 0.04$ for the
+# second weight. An error of this kind is called *bias*.
 #
 # So ridge regression is faster because it gives up on the slow direction. That is a good trade if
 # the direction holds mostly noise, and a bad one if the target needs it.
@@ -254,9 +263,10 @@ lesson.slider(
 # eigenvalues from a few dozen gradient computations, and `curvature` does that for us.
 #
 # We train four networks on the wave problem, as in [notebook 04](04_truncation_1d.ipynb). The
-# first has the standard box, and the second has the written rule's modes. The other two add a
-# weak or a strong penalty, $\lambda \sum \|M(k)\|^2$, to the second one's loss. We write the loop
-# out, so that the penalty is in plain view. It is part of the loss whose curvature we measure.
+# first has the standard box, and the second has the written rule's modes. Neither has a penalty.
+# The write-up's full method has one, so the other two add a weak or a strong penalty,
+# $\lambda \sum \|M(k)\|^2$, to the second one's loss. We write the loop out, so that the penalty
+# is in plain view. It is part of the loss whose curvature we measure.
 
 
 # %%
@@ -274,9 +284,12 @@ def trained_curvature(pairs, modes, lam, seed):
         optimiser.zero_grad()
         loss(torch.randperm(len(pairs))[:20]).backward()
         optimiser.step()
-    return curvature(loss(torch.arange(50)), list(model.parameters()))
+    values, _ = curvature(loss(torch.arange(50)), list(model.parameters()))
+    error = ca.relative_l2(ca.predict(model, pairs.inputs), pairs.targets)
+    return values.min().item(), values.max().item(), error.item()
 
 
+# %%
 rows = []
 for seed in range(lesson.pick(smoke=1, laptop=3)):
     pairs = ca.generate("wave", n=200, grid=64, seed=seed)
@@ -288,9 +301,8 @@ for seed in range(lesson.pick(smoke=1, laptop=3)):
         "with λ = 0.001": (chosen, 1e-3),
     }
     for arm, (modes, lam) in arms.items():
-        values, _ = trained_curvature(pairs, modes, lam, seed)
-        rows.append([arm, values.min().item(), values.max().item()])
-found = pd.DataFrame(rows, columns=["arm", "smallest", "largest"])
+        rows.append([arm, *trained_curvature(pairs, modes, lam, seed)])
+found = pd.DataFrame(rows, columns=["arm", "smallest", "largest", "error"])
 
 # %%
 figure, axes = plots.panels(2, height=2.8, sharey=True)
@@ -316,7 +328,11 @@ lesson.show(
 # Look at the left panel first. The smallest eigenvalue is *negative* for every network, with the
 # penalty or without it. In that direction the loss curves downwards, like a saddle. The proof
 # needs a bowl, so it does not apply, and such a Hessian has no condition number in the proof's
-# sense.
+# sense. These networks are still training, and have not reached a minimum. But that is the
+# ground which descent has to cross.
+#
+# Nor does the penalty raise the smallest eigenvalue, as it did for the regression. The strong
+# penalty makes it *more* negative.
 #
 # The right panel shows the steepest direction, which limits the size of a stable step.
 
@@ -332,8 +348,19 @@ lesson.say(
 # A multiple below 1 is in the write-up's favour, since a gentler steepest direction allows a
 # larger step. The chosen modes achieve that. It is a different effect from the one in the proof,
 # which works by raising the *smallest* eigenvalue. The strong penalty makes the steepest
-# direction steeper, perhaps because the other weights grow to make up for a small $M(k)$. Bear in
-# mind that this is a small experiment, on one problem.
+# direction steeper, perhaps because the other weights grow to make up for a small $M(k)$.
+#
+# So does the penalty make an FNO train faster? All four networks took the same number of steps,
+# so we can compare how far they got.
+
+# %%
+reached = found.groupby("arm", sort=False).error.mean()
+lesson.table(reached.to_frame("relative training error"))
+
+# %% [markdown]
+# The chosen modes get further than the standard box. The weak penalty adds nothing to that, and
+# the strong one does harm. So we see no sign of the proof's speed-up in the network. Bear in mind
+# that this is a small experiment, on one problem.
 
 # %% [markdown]
 # ## Summary
@@ -414,8 +441,9 @@ check_2(0)
 # ### Exercise 3: speed without bias
 #
 # There is a way to get the speed and keep the minimum. Use the gradient of the *unpenalised*
-# loss, but multiply it by the inverse of `hessian(0.01)` before each step, with a step size of 1.
-# A matrix used in this way is called a *preconditioner*. Write one such step.
+# loss, but multiply it by the inverse of `hessian(0.01)` before each step, with a step size of
+# 1. A matrix used in this way is called a *preconditioner*. Write one such step, and return the
+# new $B$.
 
 
 # %% tags=["exercise"]
@@ -434,7 +462,7 @@ def arrives(step):
 
 check_3 = checker(
     arrives,
-    hint="`torch.linalg.solve(A, G)` multiplies G by the inverse of A.",
+    hint="Subtract the step from B. `torch.linalg.solve(A, G)` gives A⁻¹G.",
 )
 check_3(preconditioned_step)
 

@@ -33,15 +33,16 @@ lesson = Lesson("06", profile)
 # %% [markdown]
 # ## Every mode has its own best λ
 #
-# We take a hard dataset: the heat equation, with only 12 training samples, and with noise on the
-# targets. For each mode, we fit the training samples with a range of penalties. Then we measure
-# the *validation loss*, the squared error of that fit on other samples:
+# We take a hard dataset: the heat equation, with only four training samples, with inputs that
+# are equally strong in every mode, and with noise on the targets. For each mode, we fit the
+# training samples with a range of penalties. Then we measure the *validation loss*, the squared
+# error of that fit on other samples:
 #
 # $$\mathcal L_\text{val} = \|X_\text{val} B - Y_\text{val}\|^2 .$$
 
 # %%
-data = ca.generate("heat", n=212, grid=32, sensors=2, output_noise=0.5)
-train, val = data[:12], data[12:]
+data = ca.generate("heat", n=204, grid=32, alpha=0, output_noise=0.5)
+train, val = data[:4], data[4:]
 
 
 def matrices(pairs, k):
@@ -58,13 +59,13 @@ def validation_loss(lam, X, Y, X_val, Y_val):
 # %%
 lams = torch.logspace(-5, 2, 100)
 figure, ax = plots.panels()
-for k in (1, 6, 14):
+for k in (2, 10, 14):
     problem = *matrices(train, k), *matrices(val, k)
     losses = torch.stack([validation_loss(lam, *problem) for lam in lams])
     (line,) = ax.semilogx(lams, losses / losses.min(), label=f"k = {k}")
     ax.plot(lams[losses.argmin()], 1, "o", color=line.get_color())
 ax.set(
-    xlabel="penalty λ", ylabel="validation loss ÷ its least", ylim=(0.97, 1.6)
+    xlabel="penalty λ", ylabel="validation loss ÷ its least", ylim=(0.95, 2)
 )
 plots.legend_below(figure, columns=3)
 lesson.show(
@@ -83,7 +84,8 @@ lesson.show(
 #
 # With too small a penalty, the fit follows the noise. With too large a one, it is biased. The
 # modes disagree about where the balance lies. At $k = 14$ the heat equation has left almost no
-# signal, and a large $\lambda$ costs nothing: it just predicts zero.
+# signal, so it is best to predict zero, with a huge $\lambda$. The same $\lambda$ would ruin the
+# fit at $k = 2$.
 
 # %% [markdown]
 # ## Descending on λ
@@ -177,21 +179,27 @@ lesson.show(
 # **Figure 6.2.** Algorithm 1 on one problem, written in three different units.
 #
 # With $c = 1$ the algorithm works well. With small numbers the slope is tiny, so $\lambda$ never
-# leaves 1, which is far too large for such data. With large numbers the slope is huge, and one
-# step throws $\lambda$ close to zero. The loss is flat there, so it never comes back.
+# leaves 1, which is far too large for such data. With large numbers the slope is huge, and the
+# steps overshoot. First $\lambda$ jumps far too high, which is the plunge in the green curve.
+# The next step throws it almost to zero, where $B = 2$. The loss is flat there, so it never
+# comes back.
 #
 # So Algorithm 1 needs data of a suitable size, or a step size chosen to match. The write-up does
 # not say how its data is scaled.
 #
-# The **recommended** search avoids the question. It measures $\lambda$ in units of the mode's
-# largest $\sigma^2$, and simply tries every power of ten from $10^{-12}$ to $10^4$, as well as
-# infinity. It then refines the best of these by following the sign of the slope. That is what
-# `ca.learn_lambda` does.
+# The **recommended** search avoids the question. It measures $\lambda$ in units of
+# $\sigma_{\max}^2$, the square of the mode's largest singular value, and simply tries every
+# power of ten from $10^{-12}$ to $10^4$, as well as infinity. It then refines the best of these
+# by following the sign of the slope. That is what `ca.learn_lambda` does, given the spectrum of
+# the training set and the validation pairs.
+#
+# To try it on our tiny problem, we write each number as a field on a grid of one point.
+# `ca.analyze` needs at least two samples, so we add a second one of zeros, which does not change
+# the fit.
 
 # %% tags=["nbval-check-output"]
 for c in (1, 1 / 64, 8):
-    # Fields of one point. An analysis needs two samples, so one is zero.
-    one = ca.Pairs([[c], [0.0]], [[2 * c], [0.0]])
+    one = ca.Pairs([[c], [0.0]], [[2 * c], [0.0]])  # inputs, targets
     other = ca.Pairs([[c]], [[1.6 * c]])
     lam = ca.learn_lambda(ca.analyze(one, standardize=False), other)
     print(f"c = {c:<8} B = {fitted(c, lam.item()):.3f}")
@@ -214,7 +222,7 @@ def typical_lambda(noise):
         )
         spectrum = ca.analyze(pairs[:40])
         lam = ca.learn_lambda(spectrum, pairs[40:])
-        found.append(lam / spectrum.sigma[:, 0] ** 2)
+        found.append(lam / spectrum.sigma[:, 0] ** 2)  # each mode's σ_max
     return torch.stack(found).median(0).values
 
 
@@ -256,9 +264,10 @@ lesson.show(
 # how a penalty on the one reaches the other. We try two ways.
 #
 # **Penalise the network's weights.** Add $\sum_k \lambda_k \|M(k)\|^2$ for each layer to the
-# training loss, with $\lambda_k$ from Algorithm 1, rescaled to suit a mean squared error. This is
-# our closest reading of the text, so the course labels it *as written*. It starts from the modes
-# of `condition_aware`.
+# training loss, with $\lambda_k$ from Algorithm 1. The regression's loss is a sum over the
+# samples and the network's is an average, so we divide $\lambda_k$ by the number of samples and
+# by the inputs' mean square. This is our closest reading of the text, so the course labels it
+# *as written*. It starts from the modes of `condition_aware`.
 #
 # **Put the fit inside the model.** Keep the ridge fit itself, and let the network learn only what
 # the fit leaves over:
@@ -335,6 +344,9 @@ lesson.show(
 # In the committed panel, the recommended version (green) improves on `static` (blue) everywhere.
 # On the three clean linear problems it is exact, because the ridge branch solves them. The
 # penalty on the network's weights (black) does worse than `condition_aware` (orange).
+#
+# Under the `laptop` profile, your own run disagrees on noisy sensors, where green loses a little
+# to blue. So that gain depends on the size of the experiment.
 
 # %%
 lesson.verdicts(
@@ -345,9 +357,12 @@ lesson.verdicts(
 
 # %% [markdown]
 # Be careful about what this shows. The as-written arm rests on three choices of ours: the step
-# size, the scale of the data, and the way that $\lambda_k$ reaches the network. Its loss counts
-# against that combination, and not against every reading of the write-up. And most of the
-# recommended arm's gain comes from having the linear fit in the model at all. The
+# size, the scale of the data, and the way that $\lambda_k$ reaches the network. Its poor result
+# counts against that combination, and not against every reading of the write-up.
+#
+# Nor does the recommended arm show that *learning* $\lambda$ helped. Four of the problems have
+# no noise to filter, so their gain must come from having a linear fit in the model at all. On
+# noisy sensors, we have not separated the two effects. The
 # [full table](../results/learned_lambda.md) has every number.
 
 # %% [markdown]
@@ -365,7 +380,8 @@ lesson.verdicts(
 # ### Exercise 1: rescue Algorithm 1
 #
 # The algorithm worked at $c = 1$ with $\beta = 1$. Find a step size, as a function of $c$, that
-# reaches $B = 1.6$ for $c = 3$ and for $c = 8$ too. The check allows 500 steps.
+# takes equally large steps in $\alpha$ whatever the units. The check tries $c = 1$, 8 and 30,
+# and allows 500 steps to reach $B = 1.6$.
 
 
 # %% tags=["exercise"]
@@ -376,7 +392,7 @@ def step_size(c):
 def ends(answer):
     return [
         fitted(c, algorithm_1(tiny_problem(c), answer(c), 500)[-1]).item()
-        for c in (1, 3, 8)
+        for c in (1, 8, 30)
     ]
 
 
@@ -392,9 +408,9 @@ check_1(step_size)
 # #### Solution 1
 
 # %% [markdown] tags=["solution"]
-# The loss, and so its slope, is proportional to $c^2$. A step size of $1/c^2$ cancels that.
-# Scaling the data to a size of 1 before you start has the same effect, and also puts the starting
-# point $\lambda = 1$ in a sensible place.
+# The loss, and so its slope, is proportional to $c^2$. A step size of $1/c^2$ cancels that. It
+# is only half a cure. At $c = 1/64$, the start $\lambda = 1$ is thousands of times too large,
+# and the loss is flat there. Scaling the data to a size of 1 before you start cures both faults.
 
 
 # %% tags=["solution"]
@@ -455,10 +471,10 @@ def leave_one_out(lam, X, Y):
 
 
 X, Y = matrices(train, 6)
-hat = X @ torch.linalg.solve(X.mH @ X + 0.1 * torch.eye(2), X.mH)
+hat = X @ torch.linalg.solve(X.mH @ X + 0.1 * torch.eye(1), X.mH)
 shortcut = ((hat @ Y - Y)[:, 0] / (1 - hat.diag())).abs().square().sum()
 check_3 = checker(
-    lambda answer: torch.isclose(answer(0.1, X, Y), shortcut),
+    lambda answer: abs(answer(0.1, X, Y) / shortcut - 1) < 1e-4,
     hint="Train on `X[others]` and `Y[others]`.",
 )
 check_3(leave_one_out)

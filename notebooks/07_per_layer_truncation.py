@@ -156,7 +156,8 @@ lesson.show(
 #
 # For heat, the sets shrink with depth like a funnel, just as the features grew smoother. For the
 # wave they stay large, because a wave is never smoothed. The write-up anticipates this
-# difference. The figure is one seed, so we check the sizes on a few more.
+# difference. (The lone square at $k = 64$ is a fault, which we explain below.) The figure is one
+# seed, so we check the sizes on a few more.
 
 # %%
 seeds = range(lesson.pick(smoke=1, laptop=4))
@@ -186,7 +187,7 @@ recommended = list(layer_spectra(model, inputs))
 figure, axes = plots.panels(2, sharey=True)
 for ax, spectra in zip(axes, (written, recommended), strict=True):
     for layer, spectrum in enumerate(spectra, start=1):
-        ax.semilogy(range(1, 64), spectrum.kappa[1:64], label=f"layer {layer}")
+        ax.semilogy(range(1, 65), spectrum.kappa[1:], label=f"layer {layer}")
     ax.set(xlabel="wavenumber $k$")
 axes[0].set(title="as written", ylabel="condition number κ")
 axes[1].set(title="recommended")
@@ -204,8 +205,9 @@ lesson.show(
 # %% [markdown]
 # **Figure 7.3.** The condition number of each layer's input features, computed in two ways.
 #
-# Follow the blue line. As written it is enormous, and its wiggles are rounding error that then
-# decides the ranking of the first layer's modes. Counted properly, it is 1.
+# Follow the blue line. As written it is enormous, and counted properly it is 1. Now look at its
+# end, $k = 64$. The inputs have nothing there, so *all* the singular values are rounding error,
+# and their ratio is small. That empty mode gets a high score, which is why Figure 7.2 kept it.
 #
 # **The mean takes up energy.** The vectors $b$ and the activations give every channel an offset.
 # That offset sits at $k = 0$, and it uses up part of the 95% although it is the same for every
@@ -219,12 +221,14 @@ lesson.say(
 )
 
 # %% [markdown]
-# **The bootstrap marks its own work.** A mode outside the bootstrap's set has no weights to
-# train. So the features cannot show what that mode would have been good for.
+# **The bootstrap depends on its own set.** A mode outside that set still passes through the
+# pointwise path, so it shows up in the features. But it has no $M(k)$ to train, so the features
+# cannot show what the network would have done with one.
 #
-# The **recommended** scheme `per_layer` answers all three. It ranks by energy alone, and
-# subtracts the average sample first. It gives the bootstrap twice as many modes. It also only
-# *adds* to the set of `static`, since the targets may need a mode that is weak in the features.
+# The **recommended** scheme `per_layer` answers each of these in turn. It ranks by energy alone,
+# so that $\kappa$ plays no part. It subtracts the average sample, which removes the offset. And
+# its bootstrap gets twice as many modes as `static` would keep. It also only *adds* to the set
+# of `static`, since the targets may need a mode that is weak in the features.
 
 # %% [markdown]
 # ## Does it train better?
@@ -254,11 +258,13 @@ lesson.show(
 #
 # In the committed panel, Algorithm 2 as written (black) is a large gain over `condition_aware`
 # (orange) on heat and Poisson. The features are broader than the targets, so it wins back modes
-# that $\eta = 0.95$ threw away. On heat it catches up with `static`. On the wave it does some
-# harm.
+# that $\eta = 0.95$ threw away. On heat it catches up with `static`. On Burgers it adds only
+# about one mode, and gains nothing. On the wave the sets are no larger than before, and the
+# error is higher. A likely reason is that the layers no longer agree on which modes to carry.
 #
 # The recommended version (yellow) cannot be told from `static` (blue). When the single set is
-# already generous, the layers have little to add.
+# already generous, the layers have little to add. On the wave and Burgers they add no mode at
+# all, so the two arms are the very same runs.
 
 # %%
 lesson.verdicts(
@@ -275,7 +281,8 @@ lesson.verdicts(
 #
 # - A layer's features can be analysed mode by mode, just like a dataset.
 # - For heat, the features grow smoother with depth and the sets shrink. For the wave they do not.
-# - Algorithm 2 largely repairs a first set that was too small. It does not improve on a good one.
+# - Algorithm 2 helps when the features are much broader than the targets, as for heat and
+#   Poisson. It does not improve on a good single set.
 
 # %% [markdown]
 # ## Exercises
@@ -317,12 +324,19 @@ check_1(2)
 
 # %% tags=["exercise"]
 def funnel():
-    return TODO
+    return TODO  # ca.FNO(inputs, outputs, width=..., modes=[...])
+
+
+def is_a_funnel(answer):
+    network = answer()
+    boxes = [ca.ModeSet.box(K) for K in (32, 16, 8, 4)]
+    lifted = next(network.features(inputs[:1]))
+    return list(network.modes) == boxes and lifted.shape[1] == 16
 
 
 check_2 = checker(
-    lambda answer: [len(modes) for modes in answer().modes] == [32, 16, 8, 4],
-    hint="Notebook 01 calls `ca.FNO(1, 1, width=16, modes=...)`.",
+    is_a_funnel,
+    hint="Each entry of the list is a `ca.ModeSet.box(K)`.",
 )
 check_2(funnel)
 
@@ -352,9 +366,10 @@ check_2(funnel)
 # %% [markdown]
 # ### Exercise 3: do the sets nest?
 #
-# Sets *nest* if each layer's modes are all among those of the layer before. Write a function that
-# counts how many of the three steps from one layer to the next are nested. For two mode sets,
-# `a <= b` tests whether `a` lies within `b`.
+# Sets *nest* if each layer's modes are all among those of the layer before. A mode that one
+# layer drops is then never wanted again. Write a function that counts how many of the three
+# steps from one layer to the next are nested. For two mode sets, `a <= b` tests whether `a` lies
+# within `b`. Then try it on `sets["heat"]` and `sets["wave"]`.
 
 
 # %% tags=["exercise"]
@@ -377,8 +392,9 @@ check_3(nested_steps)
 # #### Solution 3
 
 # %% [markdown] tags=["solution"]
-# We count the neighbouring pairs in which the later set lies within the earlier one. A smaller
-# set need not be nested, since it may pick different modes.
+# We count the neighbouring pairs in which the later set lies within the earlier one. For heat
+# the sets nest, because each layer only smooths what it is given. For the wave they do not. Its
+# layers keep about as many modes as each other, but not the same ones.
 
 
 # %% tags=["solution"]

@@ -71,16 +71,17 @@ lesson.show(
     "residual",
     alt=(
         "On kept modes the residual's energy lies far below the target's. On"
-        " the other modes it stays much closer to the target's."
+        " the highest modes, which were left out, it is nearly as large."
     ),
 )
 
 # %% [markdown]
 # **Figure 8.1.** The energy of the targets, and of what the trained network gets wrong.
 #
-# On the kept modes, the dots lie far below the grey line, so the network has learned them. On the
-# other modes, the crosses stay much closer to it. The residual points to modes that we should
-# have kept.
+# On the kept modes, the dots lie far below the grey line, so the network has learned them. The
+# crosses are the other modes. Below $k = 40$, the network has built even these in part,
+# indirectly through its activations. Beyond that, the crosses lie close to the grey line. The
+# residual points to modes that we should have kept.
 
 # %% [markdown]
 # ## The write-up's rule
@@ -127,7 +128,7 @@ lesson.say(
 # %% tags=["nbval-check-output"]
 E = torch.tensor([100, 10, 1, 0.1])
 residual = E
-for update in range(4):
+for _ in range(4):
     order = residual.argsort(descending=True)
     share_so_far = residual[order].cumsum(0) / residual.sum()
     chosen = order[: int((share_so_far < 0.95).sum()) + 1]
@@ -152,9 +153,10 @@ for update in range(4):
 #
 # - **Grow.** The residual only *adds* modes, up to a quarter of the set at a time. They start at
 #   zero, so adding them changes no prediction.
-# - **Prune.** The weakest modes are dropped only if a trial shows that the validation error does
-#   not rise without them.
-# - **Stop early.** All the updates fall in the first 80% of the epochs.
+# - **Prune.** The modes with the least energy are switched off for a moment. They are dropped
+#   only if the validation error does not rise.
+# - **Stop early.** Update $i$ comes after epoch $\lfloor 0.8\, t_{\max} (1 - \rho^i) \rfloor$,
+#   so the last fifth of training is undisturbed.
 #
 # We now train both versions on heat, where the written rule starts with only five modes.
 
@@ -164,6 +166,7 @@ runs = {
     "dynamic as written": ca.fit(*heat, "dynamic", as_written=True, **options),
     "dynamic": ca.fit(*heat, "dynamic", **options),
 }
+colours = {"dynamic as written": "black", "dynamic": plots.colour("dynamic")}
 
 # %%
 figure, axes = plots.panels(rows=2, height=2.4, sharex=True)
@@ -175,7 +178,7 @@ for ax, (label, run) in zip(axes, runs.items(), strict=True):
             modes,
             [row] * len(modes),
             "s",
-            color=plots.colour(label),
+            color=colours[label],
             markersize=4,
         )
     names = [f"after epoch {t}" if t else "at the start" for t in run.sets]
@@ -197,8 +200,11 @@ lesson.show(
 # square is one kept mode.
 #
 # The written rule escapes from its five modes, because the residual is broader than the targets.
-# Its set changes a great deal at each update. The recommended rule starts from a set that is
-# nearly right, and only adjusts its upper end.
+# Its set changes a great deal at each update. But the trap does not spring here. Heat's first
+# five modes are so strong that even a small error in them is a large part of the residual, so
+# they are never dropped.
+#
+# The recommended rule starts from a set that is nearly right, and only adjusts its upper end.
 #
 # Now watch both versions on the wave, epoch by epoch.
 
@@ -218,14 +224,14 @@ def frame(epoch):
     for row, (label, run) in enumerate(runs.items()):
         modes = run.sets[max(t for t in run.sets if t <= epoch)][0].wavenumbers
         top.plot(
-            modes, [-row] * len(modes), "s", color=f"C{1 - row}", markersize=4
+            modes, [-row] * len(modes), "s", color=colours[label], markersize=4
         )
         so_far = run.history[:epoch]
         bottom.semilogy(
             so_far.epoch,
             so_far.val_error,
             ".-",
-            color=f"C{1 - row}",
+            color=colours[label],
             label=label,
         )
     top.set(
@@ -256,8 +262,10 @@ lesson.animate(
 # %% [markdown]
 # **Figure 8.3.** The kept modes (top) and the validation error (bottom) as training goes on.
 #
-# Each jump in the orange curve is an update that dropped some learned modes. The network recovers
-# from the first two. It has no time to recover from the last.
+# Each jump in the black curve is an update that dropped some learned modes. After the first, the
+# error stays high, because strong modes are missing. The second update brings them back, and the
+# error falls again. This is the swapping that we saw in the small example. After the last
+# update, there is no time to recover.
 
 # %% [markdown]
 # ## The experiment
@@ -315,9 +323,9 @@ lesson.show(
 #
 # On heat, three or five updates clearly help. On the wave, the verdict depends on when you look.
 # After the final update (blue) the rule is much worse than no updates at all. One epoch earlier
-# (orange) it is as good or better. The sensible reading of the write-up is to skip an update that
-# no training follows, and then its rule does no harm here. A single update, $m = 1$, is only that
-# final one.
+# (orange) it is typically a little better. The sensible reading of the write-up is to skip an
+# update that no training follows, and then its rule helps on most seeds here. A single update,
+# $m = 1$, is only that final one.
 #
 # Last, we compare both versions with the schemes that they extend, with $m = 3$. Here the written
 # rule is taken literally, final update included. Training uses the package's own settings, as in
@@ -352,6 +360,9 @@ lesson.verdicts(
 )
 
 # %% [markdown]
+# On Poisson the written rule wins on most seeds, but one seed fails badly, which is enough to
+# leave the test undecided.
+#
 # Our own version loses a little on Poisson, where it ends with fewer modes than it started with.
 # A likely reason is that a mode can be harmless to drop midway, and matter once the error is
 # smaller. The full tables are [here](../results/dynamic.md) and
@@ -446,7 +457,7 @@ band = ca.generate("wave", n=200, grid=64, band=(20, 22)).split(0.8, 0.2)
 
 
 def recover():
-    return TODO
+    return TODO  # ca.fit(*band, ...)
 
 
 def finds_the_band(answer):
@@ -456,10 +467,13 @@ def finds_the_band(answer):
             f"from epoch {epoch}:", by_layer[0].wavenumbers.flatten().tolist()
         )
     first, last = run.sets[0][0], run.model.modes[0]
-    return len(first) == 8 and ca.ModeSet([20, 21, 22]) <= last
+    in_time = max(run.sets) < len(run.history)  # no update at the very end
+    return len(first) == 8 and in_time and ca.ModeSet([20, 21, 22]) <= last
 
 
-check_3 = checker(finds_the_band, hint="Call `ca.fit(*band, ...)`.")
+check_3 = checker(
+    finds_the_band, hint="Give `modes=8`, and leave `as_written` out."
+)
 check_3(recover)
 
 # %% [markdown] tags=["solution"]

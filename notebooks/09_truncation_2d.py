@@ -151,7 +151,8 @@ sets = {}
 def draw_shapes(cases, reach=18):
     figure, axes = plots.panels(2, height=4.3, sharey=True)
     for ax, (title, (eta, options)) in zip(axes, cases.items(), strict=True):
-        spectrum = ca.analyze(ca.generate(n=samples, grid=(64, 64), **options))
+        data = ca.generate(n=samples, grid=(64, 64), **options)
+        spectrum = ca.analyze(data, standardize=False)
         sets[title] = modes = ca.select(spectrum, rule="energy", eta=eta)
         outlines = {
             "box of equal size": best_box(spectrum, len(modes)),
@@ -255,7 +256,8 @@ lesson.show(
 # Darcy's equation has no preferred direction, and yet its set is a cross. The walls are the
 # cause. The Fourier transform treats the square as periodic, and joining opposite walls makes a
 # crease in the pressure. As [notebook 00](00_fourier_primer.ipynb) showed, a corner needs many
-# modes, and here they are the waves that run parallel to the walls.
+# modes, and here they are the waves whose stripes are parallel to a wall. Those have
+# $k = (k_1, 0)$ or $(0, k_2)$, which are the arms of the cross.
 #
 # The stirred flow of [notebook 02](02_datasets.ipynb) has no walls, and its set is compact.
 #
@@ -289,18 +291,19 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 9.6.** An FNO's prediction, and the modes that it uses. Darker modes hold more of the
-# energy.
+# targets' energy.
 #
-# The streaks run along one diagonal, so their wavenumbers lie along the other. The chosen set
-# follows them with 60 modes, where the standard box has 265.
+# The input's streaks run along one diagonal, so their wavenumbers lie along the other. Friction
+# has rounded the streaks off in the targets, and only a slight tilt is left. The chosen set
+# follows it with 60 modes, where the standard box has 265.
 
 # %% [markdown]
 # ## Does the shape matter?
 #
-# Now we train. Each chosen set meets the best rectangle of its size. A rectangle cannot have just
-# any number of modes, so it gets the benefit of the rounding. One pair of arms uses the written
-# rule, and the other uses the 60 modes that the recommended rule ranks highest. *Oblique
-# diffusion* is the problem with the tilted ellipse.
+# Now we train. Each chosen set meets the best rectangle of its size. A rectangle cannot have
+# just any number of modes, so we round its size up, which favours it a little. One pair of arms
+# uses the written rule, and the other uses the 60 modes that the recommended rule ranks highest.
+# *Oblique diffusion* is the problem with the tilted ellipse.
 
 # %%
 trials = lesson.study("truncation_2d")
@@ -322,8 +325,9 @@ lesson.show(
 # dark blue with black.
 #
 # In the committed panel, each set lies close to its rectangle, except on oblique diffusion. The
-# big gaps are between the *pairs*. On Darcy and Navier-Stokes the written rule keeps fewer than
-# ten modes, and 60 do far better, whatever their shape.
+# big gaps are between the *pairs*, and the pair with more modes always wins. On the two
+# diffusion problems that is the written rule, with about 80. On Darcy and Navier-Stokes it keeps
+# fewer than ten, and 60 do far better, whatever their shape.
 
 # %%
 lesson.verdicts(
@@ -333,7 +337,8 @@ lesson.verdicts(
 )
 
 # %% [markdown]
-# The [full table](../results/truncation_2d.md) has every number.
+# The written rule's loss on Navier-Stokes is not a fair fight: its set has about 9 modes, and
+# the next rectangle has 13. The [full table](../results/truncation_2d.md) has every count.
 
 # %% [markdown]
 # ## On a finer grid
@@ -350,11 +355,14 @@ lesson.table(means.set_axis(["error at 32 × 32", "error at 64 × 64"], axis=1))
 
 # %% [markdown]
 # The two linear problems lose nothing. Darcy and Navier-Stokes still work, but with about twice
-# the error or more. In those two problems the position matters, because of the walls and the
-# stirring, so `ca.fit` gives the network the coordinates as extra input channels. A coordinate
-# jumps from 1 back to 0 at the edge, and a jump looks different on every grid. That is a likely
-# cause, though we have not isolated it here. [Notebook 14](14_where_fnos_fail.ipynb) returns to
-# such failures.
+# the error or more.
+#
+# Those two problems differ from the others in one way. Their walls and their stirring are at
+# fixed places, so the answer depends on *where* you are. An FNO cannot tell that, since it
+# treats all positions alike ([notebook 14](14_where_fnos_fail.ipynb) shows why). When `ca.fit`
+# finds that the average target has a pattern, it therefore adds two input channels that hold
+# $x_1$ and $x_2$. Each jumps from 1 back to 0 at the edge, and a jump looks different on every
+# grid. That is a likely cause of the larger error, though we have not isolated it.
 
 # %% [markdown]
 # ## What does choosing cost?
@@ -377,7 +385,8 @@ lesson.say(
 #
 # - In two dimensions the chosen set has a shape, which reflects the inputs, the equation and the
 #   walls.
-# - A rectangle is nearly as good, unless the energy lies along a tilted direction or in a ring.
+# - A rectangle is nearly as good, unless the energy lies along a tilted direction. It also fits
+#   a ring badly, though we trained on none here.
 # - As in one dimension, the number of modes usually matters more than their shape.
 # - Choosing the modes costs almost nothing beside training.
 
@@ -428,8 +437,9 @@ check_1(modes_in_box)
 # %% tags=["exercise"]
 shape = TODO  # "disk" or "cross"
 
-poisson = ca.analyze(ca.generate("poisson", n=samples, grid=(64, 64)))
-sets["Poisson"] = ca.select(poisson, rule="energy", eta=0.9999)
+poisson = ca.generate("poisson", n=samples, grid=(64, 64))
+spectrum = ca.analyze(poisson, standardize=False)
+sets["Poisson"] = ca.select(spectrum, rule="energy", eta=0.9999)
 
 
 def reach_ratio(modes):
@@ -440,7 +450,8 @@ def reach_ratio(modes):
 
 check_2 = checker(
     lambda answer: (
-        answer == ("cross" if reach_ratio(sets["Poisson"]) > 1.5 else "disk")
+        answer.lower()
+        == ("cross" if reach_ratio(sets["Poisson"]) > 1.5 else "disk")
     ),
     hint="What caused the cross for Darcy?",
 )
@@ -483,7 +494,7 @@ check_3 = checker(
     lambda answer: abs(answer(tilted) % 180 - 30) < 3,
     hint=(
         "Is the ellipse long or short in the fast direction? Use"
-        " `torch.atan2`."
+        " `torch.atan2`, and convert its radians to degrees."
     ),
 )
 check_3(fast_direction)

@@ -81,8 +81,9 @@ lesson.show(
 # **Figure 10.1.** One unseen solution (top), and the errors that the two schemes make on it
 # (bottom).
 #
-# The network is the same in both, and the error is less than half as large. The difference comes
-# from five parts. Each decides what to do from the training and validation data alone.
+# The two networks have the same width and depth, and the error is less than half as large. The
+# difference comes from five parts. Each decides what to do from the training and validation data
+# alone.
 #
 # 1. **Selection** chooses the modes by the recommended rule of
 #    [notebook 03](03_regression_per_mode.ipynb).
@@ -133,8 +134,8 @@ lesson.show(
     figure,
     "hessian",
     alt=(
-        "Left, a matrix of correlations between eight channels that is dark"
-        " in most places. Right, after mixing, only the diagonal is dark."
+        "Left, a matrix of correlations between eight channels with many"
+        " dark entries. Right, after mixing, only the diagonal is dark."
     ),
 )
 
@@ -142,9 +143,9 @@ lesson.show(
 # **Figure 10.2.** How alike each pair of channels is. A correlation of 1 means that one is a
 # multiple of the other.
 #
-# On the left, many pairs of channels are nearly copies of each other, so the valleys are
-# diagonal. On the right, we have mixed the channels by $Q$, the matrix of the eigenvectors of
-# $H$. The new channels are unrelated, so each valley now runs along an axis.
+# On the left, all the channels are related, and several are nearly copies of one another. So the
+# valleys are diagonal. On the right, we have mixed the channels by $Q$, the matrix of the
+# eigenvectors of $H$. The new channels are unrelated, so each valley now runs along an axis.
 #
 # The optimiser `ca.Preconditioned` therefore turns each gradient into these coordinates, lets
 # Adam choose its step there, and turns the step back. It recomputes $Q$ from time to time, for
@@ -210,11 +211,13 @@ lesson.show(
 # is *weight decay*, which shrinks every weight a little towards zero at each step. That is the
 # ridge penalty again, with the same bias.
 #
-# We know something more useful. The multipliers of physics are smooth functions of $k$, like the
-# heat equation's $e^{-\nu (2\pi k)^2 T}$. So `auto` fits a smooth curve through each layer's
-# weights, and shrinks them towards that curve. It pulls hardest on the modes with the least
-# signal, about which the samples say little. Here is that step alone, applied to a noisy
-# multiplier.
+# We know something more useful. Many multipliers change slowly with $k$, like the heat
+# equation's $e^{-\nu (2\pi k)^2 T}$. So `auto` fits a curve of a few straight pieces through
+# each layer's weights, and shrinks them towards that curve. It pulls hardest on the modes with
+# the least energy in the targets, about which the samples say little.
+#
+# Here is that step alone, applied to a noisy multiplier. The argument `signal` is each mode's
+# energy, for which we make up a steeply falling spectrum.
 
 # %%
 k = torch.arange(40)
@@ -250,7 +253,9 @@ lesson.show(
 #
 # The scatter at high $k$ is gone. The large values at low $k$ have kept their size, where plain
 # weight decay would have shrunk them. During training, the pull grows when the validation error
-# drifts above the training error, and when the targets are noisy.
+# drifts above the training error, and when the targets are noisy. Otherwise it is off. That
+# protects a multiplier that swings quickly with $k$, such as the wave's, which no such curve
+# could follow.
 
 # %% [markdown]
 # ## Symmetries
@@ -260,10 +265,13 @@ lesson.show(
 # therefore really two.
 #
 # `auto` is not told about this. After each epoch it tries some reflections, swaps, shifts and
-# changes of sign on the validation set. If the model predicts the altered samples as well as the
-# real ones, without having trained on any, that is good evidence of a true symmetry. From then
-# on, it alters a random half of the training samples in that way. A small flaw could pass the
-# test, so the last quarter of training uses real samples only.
+# changes of sign on the validation set. If the change is a true symmetry, an altered pair is
+# just one more unseen example, and the model should do as well on it as on the real ones. If it
+# is not, the altered target is the wrong answer, and the error will be far larger.
+#
+# Once a change has passed this test, `auto` alters a random half of the training samples in that
+# way. That gives the network more examples to learn from, at no cost. A small flaw could pass
+# the test, so the last quarter of training uses real samples only.
 
 # %%
 lesson.say("Our run above found: " + "; ".join(runs["auto"].symmetries) + ".")
@@ -351,7 +359,8 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 10.6.** Test error as a ratio to the tuned standard FNO's. Left of the line is better.
-# The bars are 95% intervals over the seeds.
+# Each bar shows how far the luck of the seeds could have moved its dot. It is a *95% interval*,
+# which [notebook 11](11_full_study.ipynb) explains.
 #
 # On the six problems without noise, `auto` has between about 0.4 and 0.6 times the error. On the
 # two noisy problems it gains little or nothing. A recipe can only remove error that is the
@@ -361,8 +370,9 @@ lesson.show(
 # ## Is it just more work?
 #
 # An epoch of `auto` takes longer than a plain one, and it often keeps more modes. So two more
-# arms hold it back. *Equal time* cuts its epochs until it takes no longer than the tuned FNO. *A
-# third of the size* narrows it until it has a third of that FNO's spectral weights.
+# arms hold it back. *Equal time* cuts its epochs so that it takes about as long as the tuned
+# FNO. *A third of the size* allows it no more modes than that FNO's box, and narrows it until it
+# has a third of that FNO's spectral weights.
 
 # %%
 networks = suite[suite.arm != "ridge"]
@@ -416,8 +426,10 @@ lesson.show(
 # trust only the diamonds and the large effects.
 #
 # **Most of the gain comes from the preconditioner and the symmetries, and the least from
-# selection.** A tuned box is nearly as good as a chosen set. What selection saves is the tuning:
-# the baseline needed 9 or 16 training runs for each problem to find its setting.
+# selection.** In fact, the tuned box is as good as the chosen set or slightly better on seven
+# problems. The one far dot in that row is Burgers, where the box has only 8 modes. What
+# selection saves is the tuning: the baseline needed 9 or 16 training runs for each problem to
+# find its setting.
 
 # %% [markdown]
 # ## Beside published errors
@@ -465,13 +477,13 @@ def is_a_symmetry(answer):
     solved = Burgers().solve(answer(test.inputs[:5]).double())
     error = ca.relative_l2(solved, answer(test.targets[:5]))
     print(f"the two differ by {error:.4f}")
-    return error < 0.01 and not torch.allclose(
-        answer(test.inputs), test.inputs
-    )
+    ramp = torch.arange(64.0)[None, None]
+    is_reversed = answer(ramp).abs().diff().median() < 0
+    return error < 0.01 and is_reversed
 
 
 check_1 = checker(
-    is_a_symmetry, hint="What happens to a velocity in a mirror?"
+    is_a_symmetry, hint="Reverse the positions. What becomes of a velocity?"
 )
 check_1(mirror)
 
@@ -563,9 +575,10 @@ check_3(error_without)
 # #### Solution 3
 
 # %% [markdown] tags=["solution"]
-# The output gives the ratios for this one seed. Symmetries matter most when samples are scarce,
-# since they supply more. The preconditioner matters most when the network has not yet fitted the
-# samples that it has. Try other sizes of training set, and see the balance shift.
+# On this one seed, both parts help, and by too similar an amount for us to rank them. In
+# general, symmetries matter most when samples are scarce, since they supply more. The
+# preconditioner matters most when the network has not yet fitted the samples that it has. Try
+# other sizes of training set, and see the balance shift.
 
 
 # %% tags=["solution"]

@@ -78,20 +78,24 @@ lesson.show(
 #
 # Errors differ by *factors*, so we work with each seed's ratio of errors, and take its logarithm
 # $z$. Halving and doubling then count equally, as $-0.69$ and $+0.69$. The mean $\bar z$ gives
-# the *geometric mean* of the ratios, $e^{\bar z}$. That is the "×0.49" in the sentences of the
-# earlier notebooks.
+# the *geometric mean* of the ratios, $e^{\bar z}$. That is the "×0.49" of
+# [notebook 04](04_truncation_1d.ipynb), which used 80 seeds. Here we use ten.
 #
 # A mean of $S$ noisy values is itself uncertain, by about their standard deviation divided by
 # $\sqrt S$. This is its *standard error*. The *t test* asks how many standard errors $\bar z$ is
 # from zero. It turns that into a *p value*: the chance of a difference at least this clear, if
 # the two arms were really equal.
+#
+# That chance comes from the *t distribution*, a bell curve that is a little wider when there are
+# fewer seeds. In SciPy, `stats.t.sf(t, S - 1)` is the chance of exceeding $t$. We double it,
+# because a difference in either direction would count.
 
 # %%
 for other in ("standard", "box of equal size"):
     z = np.log(first_ten[CA] / first_ten[other])
     standard_error = z.std() / np.sqrt(len(z))
     t = z.mean() / standard_error
-    p = 2 * stats.t.sf(abs(t), len(z) - 1)  # both tails of the t distribution
+    p = 2 * stats.t.sf(abs(t), len(z) - 1)
 
     assert np.isclose(p, statistics.ratio_test(np.exp(z))["p"])
     print(f"against {other}: ratio {np.exp(z.mean()):.2f}, p = {p:.1g}")
@@ -103,15 +107,26 @@ for other in ("standard", "box of equal size"):
 # rule out.
 #
 # There is one more catch. If you make twenty comparisons between equal arms, you should expect
-# one to pass by luck. So we raise each $p$ to allow for the number of comparisons in its table,
-# by a standard method called *Holm's correction*.
+# one to pass by luck. *Holm's correction* allows for this. With twenty comparisons, it
+# multiplies the smallest $p$ by 20, the next by 19, and so on. The two values above are not
+# corrected. Every verdict in the course is, for all the comparisons with the same baseline in
+# its study.
 
 # %% [markdown]
 # ## The write-up's main experiment
 #
-# The write-up reports that its method lowers the error on heat and on the wave, and changes
-# little on Poisson. We ran that comparison in one dimension and in two, with the chosen modes in
-# every layer.
+# The write-up reports these mean squared errors, and the average gain of its method over the
+# seeds.
+#
+# | Equation | Standard FNO | Its method | Gain |
+# |---|---|---|---|
+# | heat | 0.0167 | 0.0146 | 12% |
+# | Poisson | 0.0006 | 0.0006 | −6% |
+# | wave | 0.7554 | 2.7337 | 8% |
+#
+# It concludes that the method helps on heat and on the wave, and changes little on Poisson. (The
+# wave's row must have a misprint, since its two errors do not show a gain.) We ran that
+# comparison in one dimension and in two, with the chosen modes in every layer.
 
 # %%
 two_d = lesson.full_size("write_up_2d")
@@ -135,41 +150,41 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 11.2.** Test error as a ratio to the standard FNO's, with 95% intervals. Left of the
-# line is better.
+# **Figure 11.2.** Test error as a ratio to the standard FNO's, with 95% intervals, some of which
+# are narrower than the dot. Left of the line is better.
 #
-# We confirm the gain on the wave, in both dimensions. On heat and Poisson we find a loss. The box
-# of equal size keeps up with the chosen set everywhere except on the 2D wave, where the choice of
-# modes itself clearly helps.
+# We confirm the gain on the wave, in both dimensions. On heat and Poisson we find a loss. The
+# box of equal size keeps up with the chosen set everywhere except on the 2D wave, where the
+# choice of modes itself clearly helps. The wave's spectrum has regular dips, and in two
+# dimensions those cut the chosen set into rings. As [notebook 09](09_truncation_2d.ipynb)
+# suggested, a rectangle fits rings badly.
 #
-# Our experiment is not the author's, so this does not show that the write-up's numbers are wrong.
-# Its public code, dvdawg/smoothoperator, uses a finer grid and a wider network than our 2D study.
-# It also makes different data. In one version it chooses modes only *inside* the standard box,
-# and only for the *first* layer, which is a much gentler change. When we rebuild that version,
-# with one seed, we do reproduce the Poisson row.
+# Our experiment is not the author's, so this does not show that the write-up's numbers are
+# wrong. Its public code, dvdawg/smoothoperator, uses a finer grid and a wider network than our
+# 2D study. It also makes different data. In one version it chooses modes only *inside* the
+# standard box, and only for the *first* layer, which is a much gentler change. When we rebuild
+# that version, with one seed, we come close to its numbers for Poisson.
 
 # %%
 original = lesson.full_size("original")
 poisson = original[original.problem == "poisson"].test_mse
 lesson.say(
     "On Poisson, our mean squared errors are {:.4f} for the standard FNO and"
-    " {:.4f} for the method. The write-up has 0.0006 for both.".format(
-        *poisson
-    )
+    " {:.4f} for the method.".format(*poisson)
 )
 
 # %% [markdown]
 # The code has had more than one version of the heat and wave data, and we cannot determine which
-# of them made those two rows. So we pass no verdict on those numbers. Our own results in the
-# write-up's format are in the tables for [1D](../results/truncation_1d.md) and
+# of them made the other two rows of its table. So we pass no verdict on those numbers. Our own
+# results in the write-up's format are in the tables for [1D](../results/truncation_1d.md) and
 # [2D](../results/write_up_2d.md).
 
 # %% [markdown]
 # ## How a test set can mislead
 #
-# Every test error in this course is measured on fresh samples. Here is why that matters. We train
-# a network on a task that is impossible, because its inputs and targets are unrelated random
-# fields.
+# Every test error in this course is measured on fresh samples. That is a rule for any
+# experiment, and here is why it matters. We train a network on a task that is impossible,
+# because its inputs and targets are unrelated random fields.
 
 # %%
 inputs = ca.generate("heat", n=240, grid=32, seed=0).inputs
@@ -212,9 +227,18 @@ lesson.show(
 # **Figure 11.3.** An FNO trained on pairs that have nothing to do with each other.
 #
 # The error on the training samples falls almost to zero, because the network has memorised them.
-# On fresh samples it is worse than predicting zero. If any training samples slip into a test set,
-# the score partly measures memory. This is called *leakage*, and it can happen quietly, for
-# instance when two datasets are generated with the same seed.
+# On fresh samples it is worse than predicting zero. Now suppose that some training samples slip
+# into the test set, as can happen when two datasets are generated with the same seed.
+
+# %%
+leaky = nonsense[20:60]  # half of these were in the training set
+score = ca.relative_l2(ca.predict(run.model, leaky.inputs), leaky.targets)
+lesson.say(f"On a test set that is half training samples: {score:.2f}.")
+
+# %% [markdown]
+# The network now seems to beat predicting zero, on a task that cannot be learned. This is called
+# *leakage*. We have no evidence of it in the write-up. It is something to guard against in your
+# own work, and [notebook 12](12_your_data.ipynb) shows how easily it arises.
 
 # %% [markdown]
 # ## The ledger
@@ -273,7 +297,9 @@ shapes = lesson.full_size("truncation_2d")
 rows = compare(shapes, "static, 60 modes", "box like static")
 claim(
     "In 2D, a chosen shape does what no rectangle can.",
-    f"Against the best rectangle of its size: {listed(rows)}",
+    "The energy must have a shape that suits a rectangle badly. For the 60"
+    " modes of the recommended rule, against the best rectangle of that size:"
+    f" {listed(rows)}",
     rows.better,
 )
 
@@ -295,18 +321,21 @@ layers = lesson.full_size("per_layer")
 rows = compare(layers, "per_layer as written", CA)
 claim(
     "A set for each layer is better than one set for all.",
-    listed(rows).capitalize(),
+    "The features must be much broader than the targets. Against the written"
+    f" rule's single set: {listed(rows)}",
     rows.better,
 )
 
 updates = lesson.full_size("dynamic")
-# The sensible reading: stop before the update that no training follows.
-updates["test_error"] = updates.val_error.str[-2]
-rows = compare(updates, "dynamic as written", CA)
+literal = compare(updates, "dynamic as written", CA)
+earlier = updates.assign(test_error=updates.val_error.str[-2])
+rows = compare(earlier, "dynamic as written", CA)
 claim(
     "Updating the set from the residual lowers the error.",
-    f"In validation error, one epoch before the final update: {listed(rows)}",
-    rows.better,
+    "The final update, which no training follows, must be skipped. Against the"
+    f" fixed set, in validation error one epoch before it: {listed(rows)} With"
+    f" that update, the wave's ratio is ×{literal.ratio['wave']:.2g}.",
+    [*rows.better, *literal.better],
 )
 
 # %% [markdown]
@@ -319,8 +348,8 @@ claim(
 # ([notebook 03](03_regression_per_mode.ipynb) and [notebook 05](05_hessian_conditioning.ipynb)).
 #
 # **An ill-conditioned mode has unstable weights.** *Confirmed*
-# ([notebook 03](03_regression_per_mode.ipynb)). Its predictions suffer when the inputs are noisy
-# too.
+# ([notebook 03](03_regression_per_mode.ipynb)). Its predictions suffer only if the target needs
+# the weak direction, and noise hides it.
 #
 # **Spectral decay makes high modes ill-conditioned.** *Confirmed under stated conditions*
 # ([notebook 03](03_regression_per_mode.ipynb)). There must be several channels, which decay at
@@ -348,10 +377,9 @@ claim(
 #
 # ### Misprints
 #
-# - Crank-Nicolson's denominator should be $2 \Delta x^2$, and not $(2 \Delta x)^2$
+# - Crank-Nicolson's denominator should be $2 h^2$, and not $(2 h)^2$
 #   ([notebook 02](02_datasets.ipynb)).
-# - The wave's row of results gives an error of 2.7337 for the method against 0.7554 for the
-#   baseline, but reports an 8% improvement. One of these must be a misprint.
+# - In the table above, the wave's errors and its gain disagree.
 # - Eq. 3 needs a conjugate and a real part ([notebook 06](06_learnable_regularisation.ipynb)).
 # - The schedule of updates crowds towards the start of training, and not the end
 #   ([notebook 08](08_dynamic_truncation.ipynb)).
@@ -361,8 +389,9 @@ claim(
 #
 # - Compare arms seed by seed, by the ratio of their errors, and say how uncertain the ratio is.
 # - Only fresh samples measure what a network has learned.
-# - The write-up's central idea is sound: a fixed box is a guess, and the data can do better. Its
-#   algebra holds. The weak point that we found is the single threshold $\eta = 0.95$.
+# - The write-up's central idea is sound: a fixed box is a guess, and the data can replace that
+#   guess with no tuning. Its algebra holds. The main weak point that we found is the single
+#   threshold $\eta = 0.95$.
 
 # %% [markdown]
 # ## Exercises
@@ -437,9 +466,9 @@ check_2(1 - 0.95**20)
 # %% [markdown]
 # ### Exercise 3: how many seeds?
 #
-# Write a function that returns the $p$ value for the written rule against the standard FNO on the
-# wave, using only the first few seeds. The table `wave` has a column for each arm, and
-# `statistics.ratio_test(ratios)["p"]` does the test.
+# Write a function that returns the $p$ value for the written rule against the standard FNO on
+# the wave, using only the first few seeds. The table `wave` has a column for each arm, and
+# `statistics.ratio_test(ratios)["p"]` does the test. It takes the logarithms itself.
 
 
 # %% tags=["exercise"]
@@ -452,7 +481,7 @@ expected = stats.ttest_rel(
 ).pvalue
 check_3 = checker(
     lambda answer: np.isclose(answer(4), expected, atol=0),
-    hint="Divide one column by the other, and slice with `[:seeds]`.",
+    hint="Pass plain ratios of the two columns, sliced with `[:seeds]`.",
 )
 check_3(p_value)
 

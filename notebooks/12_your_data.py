@@ -74,9 +74,10 @@ def cafno(*arguments, **options):
 # %% [markdown]
 # ## A file as people save them
 #
-# Our example holds runs of Burgers' equation in an HDF5 file, as one array whose axes are (run,
-# time, position). We give it two common blemishes. Its grid includes both ends of the ring, so
-# the last point of every field repeats the first. And five runs have been saved twice.
+# Our example holds runs of Burgers' equation in an HDF5 file, a common format that stores arrays
+# by name. They form one array whose axes are (run, time, position). We give it two common
+# blemishes. Its grid includes both ends of the ring, so the last point of every field repeats
+# the first. And five runs have been saved twice.
 
 
 # %%
@@ -109,8 +110,9 @@ assert cafno("analyze", "finer.h5") == 1  # it stops, and explains why
 
 # %% [markdown]
 # The command refuses to guess, and suggests a reading. The option `--axes=ntx` names the axes
-# with a letter each: `n` for the samples, `t` for time and `x` for position. Two more options
-# pick the first time as the input, and the last as the target. That is the example's `layout`.
+# with a letter each: `n` for the samples, `t` for time and `x` for position. Other files may
+# need `y` and `z` too, and `c` for channels. Two more options pick the first time as the input,
+# and the last as the target. That is the example's `layout`.
 
 # %% [markdown]
 # ## Step 1: look before you train
@@ -122,14 +124,26 @@ assert cafno("analyze", "finer.h5") == 1  # it stops, and explains why
 assert cafno("analyze", path, **layout) == 0
 
 # %% [markdown]
-# Check the first lines, which say what was read. If the number of samples or the grid is not what
-# you expect, nothing below them is right. Then read the warnings. In the example, both blemishes
-# have been found.
+# Check the first lines, which say what was read. If the number of samples or the grid is not
+# what you expect, nothing below them is right. Then read the warnings. In the example, both
+# blemishes have been found. The lines in between summarise the spectrum.
+#
+# - `keep` is the set that the selection rule `"auto"` chooses.
+# - `n_modes` is for users of neuraloperator, another FNO library. It is the size to ask that
+#   library for, which counts $k$ and $-k$ separately.
+# - `floor` is the error of cutting the targets down to the kept set, and then to their 1, 4 or
+#   16 strongest modes. A network can beat it, since its activations make further modes.
+# - `noise`, `ridge` and `kappa` are the noise, the linear fit and the condition number of
+#   [notebook 03](03_regression_per_mode.ipynb). *Variance* is the energy that is left once the
+#   average sample has been subtracted.
 #
 # Does one repeated point really matter? The Fourier transform joins the end of a field to its
-# start, so the repeat makes a tiny flat step there. A step needs many modes, as
-# [notebook 00](00_fourier_primer.ipynb) showed. The function `diagnose` gives the command's
-# findings in Python. We use it to drop any repeated point, and compare the spectra.
+# start, so the repeat makes a short flat stretch there, with a corner at each end. Corners need
+# many modes, as [notebook 00](00_fourier_primer.ipynb) showed.
+#
+# In Python, `ca.load` reads a file into pairs, and `ca.stream` reads it a batch at a time. Both
+# take the same options as the commands. The function `diagnose` gives the command's findings. We
+# use it to drop any repeated point, and compare the spectra.
 
 # %%
 before = diagnose(ca.stream(path, **layout))
@@ -190,18 +204,19 @@ lesson.show(
 # %% [markdown]
 # **Figure 12.2.** The one-page report. In the book, tap it to enlarge it.
 #
-# Take the panels in order. Where the report speaks of *variance*, it means the energy that is
-# left once the average sample has been subtracted.
+# Take the panels in order.
 #
-# 1. **Spectrum.** A flat tail is noise. A tail that keeps falling is weak signal.
+# 1. **Spectrum.** Once the blemishes are gone, a flat tail is noise. Ours keeps falling, so it
+#    is weak signal. The orange line is the most noise that there could be.
 # 2. **The kept set.** These are the modes of the selection rule `"auto"`. Gaps, arms or a tilt
 #    are shapes for which a box would need extra modes.
 # 3. **Error of truncation.** This is the error of a model that is perfect on the kept modes and
-#    zero on the rest. Where the two curves coincide, choosing gains nothing over a box.
+#    zero on the rest. Where the two curves coincide, choosing gains nothing over a box. Ours are
+#    just one mode apart, because the box starts with the empty $k = 0$.
 # 4. **Ridge alone.** Modes near 1 are explained by the linear fit of
 #    [notebook 03](03_regression_per_mode.ipynb). Modes near 0 need the network, or are noise.
-# 5. **Conditioning.** With one input channel, $\kappa = 1$. A rank of 0 means that the inputs
-#    have nothing at that mode.
+# 5. **Conditioning.** With one input channel, $\kappa = 1$. The orange dashes are the rank, on
+#    the right-hand axis. A rank of 0 means that the inputs have nothing at that mode.
 # 6. **The edge.** A jump or a corner in the middle of this panel means that the data is not
 #    periodic.
 
@@ -210,7 +225,8 @@ lesson.show(
 #
 # `cafno fit` sets aside a validation set and a test set, and keeps all the copies of a sample on
 # the same side of that split. It then trains with the recommended scheme of
-# [notebook 10](10_recommended_recipe.ipynb).
+# [notebook 10](10_recommended_recipe.ipynb). No command replaces an existing file unless you
+# give `--force`. We give it so that you can run the cell twice.
 
 # %%
 epochs = lesson.pick(smoke=5, laptop=40)
@@ -382,8 +398,10 @@ check_2("fewer")
 #
 # You have one long run, and cut it into pairs that are one time step apart. If you shuffle those
 # pairs and split them, one pair's target may be in the training set while the same field is an
-# input in the test set. In the file below, every value equals its own time step. Count the time
-# steps that appear on both sides of a split.
+# input in the test set. In the file below, every value equals its own time step. The option
+# `slide=1` cuts it into such pairs, moving on by one step each time. Count the time steps that
+# appear on both sides of a split. The check then tries your function on a plain shuffle, and on
+# the split that `ca.load` prepares.
 
 
 # %% tags=["exercise"]
@@ -395,12 +413,17 @@ def shared_steps(train, test):
 np.save("run.npy", np.tile(np.arange(100.0), (16, 1)))  # (position, time)
 careful = ca.load("run.npy", axes="xt", input_time=0, target_time=1, slide=1)
 shuffled = ca.Pairs(careful.inputs, careful.targets)
+
+
+def counts_leaks(answer):
+    print("shuffled:", answer(*shuffled.split(0.8, 0.2)), "steps shared")
+    print("by ca.load:", answer(*careful.split(0.8, 0.2)), "steps shared")
+    early, late = careful[:3], careful[2:5]
+    return answer(early, late) == answer(late, early) == 2
+
+
 check_3 = checker(
-    lambda answer: (
-        answer(careful[:3], careful[2:5]) == 2
-        and answer(careful[:2], careful[3:5]) == 0
-    ),
-    hint="Collect the test set's steps in the same way as `seen`.",
+    counts_leaks, hint="Collect the test set's steps just as for `seen`."
 )
 check_3(shared_steps)
 
@@ -421,8 +444,6 @@ def shared_steps(train, test):
     return int(torch.isin(tested, seen).sum())
 
 
-print("shuffled:", shared_steps(*shuffled.split(0.8, 0.2)), "steps shared")
-print("in blocks:", shared_steps(*careful.split(0.8, 0.2)), "steps shared")
 check_3(shared_steps)
 
 # %% [markdown]

@@ -78,7 +78,8 @@ lesson.show(
 # **Figure 13.1.** The matrix $A$ for 6 modes on 64 points. Red is positive and blue is negative.
 #
 # Each row is one wave. With the channels stored last, the single product `A @ v` transforms all
-# of them at once. The way back uses the same waves, as the columns of $A^T$.
+# of them at once. The way back uses the same waves, as the columns of $A^T$. It must undo the
+# factor $1/n$ in $A$, and count every mode but $k = 0$ twice.
 
 # %% [markdown]
 # ## More operations, and less time
@@ -128,7 +129,6 @@ def timings():
     return rows
 
 
-# `remember` lets a rebuild of the course reuse a timing.
 times = pd.DataFrame(lesson.remember("timings", timings))
 
 # %%
@@ -166,10 +166,11 @@ lesson.show(
 # ## Products that need not be done
 #
 # The fastest work is the work that you skip. The lift of
-# [notebook 01](01_fourier_neural_operators.ipynb) turns one channel into $w$, and the first layer
-# then transforms all $w$ of them. But the lift acts on channels and the transform acts on
+# [notebook 01](01_fourier_neural_operators.ipynb) turns one channel into $w$, and the first
+# layer then transforms all $w$ of them. But the lift acts on channels and the transform acts on
 # positions, so we may do them in either order. If we transform first, there is only one channel
-# to transform.
+# to transform. (The lift also adds a constant to each channel. A constant has only the mode
+# $k = 0$, so we add it there afterwards. The cell leaves it out.)
 
 # %%
 one_channel = torch.randn(n, 1)
@@ -180,10 +181,12 @@ transform_first = (A @ one_channel) @ lift  # transforms 1
 assert_close(lift_first, transform_first)
 
 # %% [markdown]
-# There is a similar saving at the other end. The last Fourier layer has no activation, so its
-# matrix $W$ is followed directly by the first matrix of the head. Two linear maps in a row are
-# one linear map, so we multiply the two small matrices together, and pass over the field only
-# once. Neither trick is an approximation.
+# There is a similar saving at the other end. The last Fourier layer has no activation, so the
+# head's first matrix acts directly on the sum of its two paths. We can apply it to each path
+# separately. On the spectral path that is cheap, if we do it to the few kept modes before
+# transforming back. On the pointwise path it follows $W$, and two linear maps in a row are one
+# linear map. So we multiply the two small matrices together, and pass over the field only once.
+# Neither trick is an approximation.
 
 # %% [markdown]
 # ## Touch memory once
@@ -258,16 +261,16 @@ lesson.show(
 # few megabytes.
 #
 # On a GPU the same idea is taken further, with one small program, called a *kernel*, that does
-# the whole chain. The package has such kernels, written in the language Triton. **They have never
-# been run on a GPU**, so they are switched off by default. The
-# [architecture page](../docs/architecture.md#the-fast-path) says how they have been checked.
+# the whole chain. (The word has nothing to do with the kernel of a convolution.) The package has
+# such kernels, written in the language Triton. **They have never been run on a GPU**, so they
+# are switched off by default. The [architecture page](../docs/architecture.md#the-fast-path)
+# says how they have been checked.
 
 # %% [markdown]
 # ## What it adds up to
 #
 # We timed one training step of `ca.FNO` against the same network in neuraloperator, the standard
-# library for FNOs. The *reference* shape is the write-up's model, of width 64 on a $64 \times 64$
-# grid.
+# library for FNOs. We tried thirteen sizes of problem, each with its own grid, modes and width.
 
 # %%
 measured = lesson.benchmark("training")
@@ -280,7 +283,8 @@ lesson.say(
 # %%
 figure, ax = plots.panels(height=4.4)
 ranked = steps.sort_values("float32 speed-up", ascending=False)
-sns.barplot(ranked, x="float32 speed-up", y="shape", color="C0", ax=ax)
+labels = [f"{s.grid} points, {s.modes} modes" for s in ranked.itertuples()]
+sns.barplot(x=ranked["float32 speed-up"].values, y=labels, color="C0", ax=ax)
 ax.axvline(1, color="black", linewidth=1)
 ax.set(xlabel="times faster than neuraloperator", ylabel="")
 lesson.show(
@@ -293,10 +297,12 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 13.4.** The speed of one training step, for thirteen shapes of problem.
+# **Figure 13.4.** The speed of one training step, for thirteen sizes of problem.
 #
-# The gain is largest on big 2D grids with few modes, where the FFT wastes the most. It is
-# smallest in one dimension, where the FFT is cheap.
+# The gain is largest on the big 2D grids. There the FFT wastes the most, and the fields are far
+# too large for the cache. The bar for 512 points and 250 modes has almost no modes to skip, so
+# its gain cannot come from a shorter transform. The smallest gain is for a wide 1D network. Most
+# of its time goes to the pointwise products, which both libraries must do.
 #
 # Read these numbers with the same care as any other comparison. As we configured it,
 # neuraloperator applies the GELU twice between layers, and it loses more time than we do to the
@@ -335,8 +341,8 @@ by_fft2 = torch.fft.fft2(square, norm="forward")[:K, :K]
 check_1 = checker(
     lambda answer: torch.allclose(answer(square), by_fft2, atol=1e-6),
     hint=(
-        "A product on the left acts on the first axis. What acts on the"
-        " second?"
+        "A product on the left acts on the first axis. The second axis"
+        " needs the same waves, so transpose E without conjugating it."
     ),
 )
 check_1(corner_of_spectrum)
@@ -345,8 +351,9 @@ check_1(corner_of_spectrum)
 # #### Solution 1
 
 # %% [markdown] tags=["solution"]
-# A 2D wave is a product of two 1D waves, so we can transform one axis and then the other. The
-# first product leaves only $K$ rows, so the second does $n/K$ times less work.
+# A 2D wave is a product of two 1D waves, so we can transform one axis and then the other. Both
+# need the same waves, which is why we use `E.T`. The conjugate in `E.mH` would give us $-k_2$.
+# The first product leaves only $K$ rows, so the second does $n/K$ times less work.
 
 
 # %% tags=["solution"]
@@ -414,8 +421,9 @@ check_2(merge)
 # %% [markdown]
 # ### Exercise 3: complex products with real numbers
 #
-# Some fast number formats have no complex version, so the package stores real and imaginary parts
-# separately. Compute the two parts of the complex product $zM$ using only real tensors.
+# Some fast number formats have no complex version, so the package stores real and imaginary
+# parts separately. Compute the two parts of the complex product $zM$ using only real tensors.
+# Both $z$ and $M$ are matrices, and this is their matrix product, `z @ M`.
 
 
 # %% tags=["exercise"]
@@ -432,7 +440,7 @@ check_3 = checker(
         z @ M,
         atol=1e-5,
     ),
-    hint="Multiply out (a + ib)(c + id).",
+    hint="Multiply out (a + ib)(c + id), with `@` for each product.",
 )
 check_3(complex_product)
 

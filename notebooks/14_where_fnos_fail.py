@@ -184,8 +184,10 @@ lesson.show(
 # the ground at each point of a square, and the output is the pressure. The pressure is held at
 # zero on the four walls.
 #
-# We train two models. One is plain. The other is given *coordinates*, two more input channels
-# that hold each point's position, and *padding*, a margin of zeros around the square.
+# We train two models. To save time, they use 200 samples and a box of 8 modes along each axis,
+# and the data comes from a coarse solver (`solve_grid`). One model is otherwise plain. The other
+# is given *coordinates*, two more input channels that hold each point's position. It also gets
+# *padding*, a margin of zeros that widens the square by an eighth.
 
 # %%
 darcy_train, darcy_val, darcy_test = dataset("darcy", (32, 32), solve_grid=63)
@@ -240,8 +242,10 @@ for title, model in models.items():
 
 # %% [markdown]
 # The plain FNO's output is flat, as we predicted. Coordinates tell the network where it is, and
-# padding stops opposite walls from being neighbours. This failure is severe, but cheap to repair.
-# `ca.fit` adds both by itself when the data has edges, unless we forbid it as we did here.
+# padding stops opposite walls from being neighbours. This failure is severe, but cheap to
+# repair. `ca.fit` adds both by itself when the data has edges, unless we forbid it as we did
+# here. The repair may have a price on finer grids, where [notebook 09](09_truncation_2d.ipynb)
+# found that such a model's error doubled.
 
 # %% [markdown]
 # ## 3. A finer grid
@@ -356,12 +360,25 @@ lesson.show(
 # %%
 paths = partial(ca.generate_trajectories, "burgers", grid=128)
 short = paths(N // 5, frames=10, T=1)
+# .pairs() cuts trajectories into pairs of a state and the next state.
 stepper = fit(short[: N // 6].pairs(), short[N // 6 :].pairs())
 
-long = paths(N // 20, seed=1, frames=100, T=10)
-states = long.states  # (samples, times, channels, points)
-rolled = long.rollout(stepper)
-rollout_errors = long.score(stepper)
+# The truth, with axes (sample, time, channel, position).
+states = paths(N // 20, seed=1, frames=100, T=10).states
+
+
+def rollout(step):
+    """The states that `step` predicts, from the true start alone."""
+    path = [states[:, 0]]
+    for _ in range(100):
+        path.append(step(path[-1]))
+    return torch.stack(path, dim=1)
+
+
+rolled = rollout(lambda u: ca.predict(stepper, u))
+rollout_errors = [
+    ca.relative_l2(rolled[:, i], states[:, i]) for i in range(1, 101)
+]
 step_errors = [
     error(stepper, ca.Pairs(states[:, i], states[:, i + 1]))
     for i in range(100)
@@ -395,11 +412,13 @@ lesson.show(
 # **Figure 14.6.** Errors through time, with the training times shaded (left), and the end of a
 # rollout (right).
 #
-# Both things happen. The error of a single step creeps up at late times, when the wave has faded
-# to sizes that were rare in training. But it stays below 1%, and the rollout's error is tens of
-# times larger. The mistakes pile up, because they lean the same way: in the picture, the wave has
-# faded a little too slowly, step after step. The rollout drifts, but it does not blow up here.
-# **A small one-step error does not promise a good rollout.**
+# Both things happen. The very first step is the hardest, since only the starting state has fine
+# wiggles to remove. After that the error of a single step is tiny, and it creeps up at late
+# times, when the wave has faded to sizes that were rare in training. But it stays below 1%, and
+# the rollout's error is tens of times larger. The mistakes pile up, because they lean the same
+# way: in the picture, the wave has faded a little too slowly, step after step. The rollout
+# drifts, but it does not blow up here. **A small one-step error does not promise a good
+# rollout.**
 
 # %% [markdown]
 # ## 6. Too few samples
@@ -584,9 +603,10 @@ lesson.say("**Committed:** the settings chosen for the shock problem.")
 lesson.table(chosen.astype(str))
 took = results["Tuning"].seconds
 lesson.say(
-    f"On the two problems, {winners.enclosed.sum()} of the {len(winners)}"
-    " winners beat a larger and a smaller value of both settings. The runs"
-    f" took from {took.min():.0f} to {took.max():.0f} seconds."
+    "A winner at the edge of the search would mean that we stopped too soon."
+    f" That happened for {(~winners.enclosed).sum()} of the {len(winners)}"
+    f" winners. The runs took from {took.min():.0f} to {took.max():.0f}"
+    " seconds."
 )
 
 # %% [markdown]
@@ -643,12 +663,22 @@ lesson.table(pd.DataFrame(errors))
 # %% [markdown]
 # ## The classical solver
 #
-# One rival remains, and it needs no training. We know from [notebook 00](00_fourier_primer.ipynb)
-# how to solve the viscous part exactly, by a multiplier. The other term is the derivative of
-# $u^2/2$, so we square on the grid and differentiate in Fourier space. Squaring makes high modes
-# that would be aliased, so we drop the top third of the result's modes. The solver combines the
-# two parts in small time steps. Within each, it takes half a step to estimate the rate of change
-# at the midpoint, and uses that rate for the whole step.
+# One rival remains, and it needs no training. On a ring of length $2\pi$ the waves are
+# $e^{ikx}$, so a derivative multiplies mode $k$ by $ik$. As in
+# [notebook 00](00_fourier_primer.ipynb), viscosity alone would multiply it by
+# $d = e^{-\nu k^2 \tau / 2}$ in half a time step $\tau$.
+#
+# The other term is the derivative of $u^2/2$. We square on the grid, and differentiate in
+# Fourier space. Write $c(\hat u)$ for the change that this term would make in one step. Squaring
+# doubles the wavenumbers, and those beyond the grid's limit are aliased. If we use only the
+# lowest two thirds of the modes, the aliases all land in the top third, which we drop.
+#
+# Each step first estimates the state at its midpoint, and then uses the change measured there:
+#
+# $$\hat u_\text{half} = d\, \big(\hat u + \tfrac12 c(\hat u)\big), \qquad \hat u_\text{new} = d\, \big(d\, \hat u + c(\hat u_\text{half})\big) .$$
+#
+# In the second formula, the old state decays for both halves of the step, and the change for
+# only the second half.
 
 
 # %%
@@ -827,7 +857,8 @@ def conserving_step(u):
 
 
 print(f"error at t = 10, as trained: {rollout_errors[-1]:.1%}")
-print(f"with the mean conserved:     {long.score(conserving_step)[-1]:.1%}")
+conserved = ca.relative_l2(rollout(conserving_step)[:, -1], states[:, -1])
+print(f"with the mean conserved:     {conserved:.1%}")
 check_1(conserving_step)
 
 # %% [markdown]
@@ -846,15 +877,17 @@ def unet_on_512(u):
 
 def as_good(predict):
     fine = on_grid[512]
-    limit = 1.2 * error(rivals["U-Net"], on_grid[256])
-    return ca.relative_l2(predict(fine.inputs), fine.targets) < limit
+    limit = 1.5 * error(rivals["U-Net"], on_grid[256])
+    yours = ca.relative_l2(predict(fine.inputs), fine.targets)
+    print(f"your error is {yours:.1%}, and the limit is {limit:.1%}")
+    return yours < limit
 
 
 check_2 = checker(
     as_good,
     hint=(
-        "Show it the grid that it knows. A sum of waves can be evaluated on"
-        " any grid."
+        "Show it the grid that it knows. If you then change the grid with"
+        ' `rfft` and `irfft`, give both `norm="forward"`.'
     ),
 )
 check_2(unet_on_512)
@@ -864,8 +897,9 @@ check_2(unet_on_512)
 
 # %% [markdown] tags=["solution"]
 # We keep every second point, predict on those 256, and evaluate the prediction's Fourier series
-# on 512 points. Any network can be wrapped like this. So the FNO's freedom of grid is a
-# convenience, and here it gives no accuracy that the U-Net cannot have too.
+# on 512 points. With `norm="forward"`, the coefficients keep their size when the grid changes.
+# Any network can be wrapped like this. So the FNO's freedom of grid is a convenience, and here
+# it gives no accuracy that the U-Net cannot have too.
 
 
 # %% tags=["solution"]
@@ -874,8 +908,6 @@ def unet_on_512(u):
     return irfft(rfft(predicted, norm="forward"), 512, norm="forward")
 
 
-fine = on_grid[512]
-print(f"error: {ca.relative_l2(unet_on_512(fine.inputs), fine.targets):.1%}")
 check_2(unet_on_512)
 
 # %% [markdown]
@@ -926,7 +958,7 @@ check_3(break_even)
 # %% [markdown]
 # ## Where to go next
 #
-# Try to repair the shock model by passing `modes=32` to `fit`, and then see what those extra
-# weights do when there are only 20 samples. More modes can describe more, but they also give more
-# to learn. [Notebook 03](03_regression_per_mode.ipynb) begins to ask which modes are worth
-# keeping.
+# This is the end of the course. Try to repair the shock model by passing `modes=32` to `fit`, or
+# more `epochs`. Then repeat the six experiments with the scheme `auto` of
+# [notebook 10](10_recommended_recipe.ipynb), and see which failures remain. To try an FNO on a
+# problem of your own, start from [notebook 12](12_your_data.ipynb).

@@ -82,7 +82,8 @@ def test_the_layer_equals_neuraloperators():
 def test_the_cheaper_transform_is_chosen(monkeypatch):
     monkeypatch.setattr(transform, "FFT_FLOPS", FFT_FLOPS)
     few, many = (
-        transform._build(ca.ModeSet.box(m).key, (4096,), torch.float32, "cpu") for m in (16, 999)
+        transform._build(ca.ModeSet.box(m).key, (4096,), torch.float32, torch.device("cpu"))
+        for m in (16, 999)
     )
     assert isinstance(few, transform.MatrixTransform) and isinstance(many, transform.FFTTransform)
 

@@ -71,8 +71,8 @@ def unfinished():
         (exercises.TODO, exercises.UNANSWERED),
         (unfinished, exercises.UNANSWERED),
         (lambda: 4, exercises.RIGHT),
-        (lambda: 5, f"{exercises.WRONG} Count."),
-        (lambda: 1 / 0, f"{exercises.WRONG} Your answer raised `ZeroDivisionError"),
+        (lambda: 5, f"{exercises.WRONG} Hint: Count."),
+        (lambda: 1 / 0, f"{exercises.WRONG} Checking your answer raised `ZeroDivisionError"),
     ],
 )
 def test_a_check_says_what_is_the_matter_and_never_stops_the_notebook(answer, verdict, monkeypatch):

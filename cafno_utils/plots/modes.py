@@ -34,8 +34,8 @@ def draw_modes(
         k = spectrum.modes.numpy()[:, 0]
         seen = np.where(share > LEAST_SHARE, share, np.nan)
         shown = ax.semilogy(k, seen, ".-", color="black", linewidth=1)
-        for row, (label, modes) in enumerate(sets.items()):
-            height = np.full(len(modes), 0.05 + 0.08 * row)
+        for row, (label, modes) in enumerate(sets.items(), start=1):
+            height = np.full(len(modes), 0.05 + 0.08 * (len(sets) - row))  # in the legend's order
             style: dict[str, Any] = {"color": colour(label), "label": label, "marker": "|", "s": 70}
             ax.scatter(modes.numpy(), height, transform=ax.get_xaxis_transform(), **style)
         ax.set(xlabel="wavenumber $k$", ylabel="share of energy", xlim=(-1, reach + 1))

@@ -34,7 +34,9 @@ def _spectrum(ax: Axes, d: Diagnosis) -> None:
     _by_wavenumber(
         ax, d, d.share.clamp_min(LEAST_SHARE), "share of variance", "Spectrum of the targets"
     )
-    ax.axhline(max(float(d.noise.max()), LEAST_SHARE), color=RED, linewidth=1, label="noise floor")
+    ax.axhline(
+        max(float(d.noise.max()), LEAST_SHARE), color=RED, linewidth=1, label="noise, at most"
+    )
     ax.set_yscale("log")
     ax.legend()
 
@@ -76,8 +78,10 @@ def _conditioning(ax: Axes, d: Diagnosis) -> None:
     right, k = ax.twinx(), s.wavenumbers.double().norm(dim=1)
     right.plot(k, s.rank, "_", color=RED, rasterized=True)
     channels = len(s.x_scale)
-    right.set(ylim=(-0.2, channels + 0.2), yticks=range(0, channels + 1, 1 + channels // 6))
+    right.set_yticks(range(0, channels + 1, 1 + channels // 6))
+    right.set_ylim(-0.6 * channels, 1.2 * channels)  # so that rank 0 lies clear of κ = 1
     right.set_ylabel("rank", color=RED)
+    right.tick_params(colors=RED)
 
 
 def _edges(ax: Axes, d: Diagnosis) -> None:

@@ -25,6 +25,7 @@ SCHEME_COLOURS = {
     "ridge": BLACK,
     "auto": INDIGO,
 }
+RULE_SCHEMES = {'rule "score"': "condition_aware", 'rule "auto"': "static"}
 # One width for every figure, at which 12-point labels are still 9 pixels high on a phone.
 WIDTH = 6.4
 STYLE: dict[Any, Any] = dict(sns.axes_style("ticks")) | {
@@ -41,15 +42,18 @@ STYLE: dict[Any, Any] = dict(sns.axes_style("ticks")) | {
     "legend.handlelength": 1.5,
     "lines.linewidth": 1.8,
     "lines.markersize": 5,
+    "savefig.bbox": "tight",  # the layout alone cuts the titles off square pictures
     "savefig.dpi": 120,
+    "savefig.pad_inches": 0.05,
 }
 # Ticks within a decade, each with the room, in labels, that keeps its closest pair apart.
 TICK_STEPS = ((11, (1, 1.5, 2, 3, 5, 7)), (5, (1, 2, 5)), (3, (1, 3)), (0, (1,)))
 
 
 def colour(arm: str) -> str:
-    """A scheme's colour, from the first word of a label such as "dynamic as written"."""
-    return SCHEME_COLOURS[arm.split()[0].rstrip(",")]
+    """A scheme's colour, from the first word of a label such as "dynamic as written".
+    A selection rule has the colour of the scheme that uses it."""
+    return SCHEME_COLOURS[RULE_SCHEMES.get(arm, arm).split()[0].rstrip(",")]
 
 
 def palette(arms: Iterable[str]) -> dict[str, Any]:

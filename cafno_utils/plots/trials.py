@@ -30,10 +30,12 @@ def errors(tables: Mapping[str, pd.DataFrame], metric: str = "test_error") -> Fi
         )  # fmt: skip
         ax.set(xlabel="", ylabel="", xlim=(least, most))
         if (every[metric] <= ROUND_OFF).any():
-            ax.axvspan(band / 2, 2 * band, color="0.9", zorder=0, label="below 0.00001")
+            ax.axvspan(band / 2, 2 * band, color="0.9", zorder=0, label="exact (off the scale)")
             ax.set_xlim(left=band / 2)
         plain_ticks(ax.xaxis)
-        ax.set_xticks([x for x in ax.get_xticks() if least <= x <= most])
+        for minor in (False, True):  # none in the band, which is no part of the scale
+            ticks = [x for x in ax.get_xticks(minor=minor) if least <= x <= most]
+            ax.set_xticks(ticks, minor=minor)
         ax.set_yticks(np.arange(len(problems) - 1) + 0.5, minor=True)
         ax.grid(axis="y", which="minor")
         ax.grid(axis="x", alpha=0.4)

@@ -29,10 +29,10 @@ def checker(is_right: Callable[..., Any], hint: str) -> Callable[..., None]:
             verdict = f"{UNANSWERED} Replace each `TODO`, and run this cell again."
         else:
             try:
-                verdict = RIGHT if is_right(*answers) else f"{WRONG} {hint}"
+                verdict = RIGHT if is_right(*answers) else f"{WRONG} Hint: {hint}"
             except Exception as error:  # the student's own code may fail in any way
                 cause = f"{type(error).__name__}: {error}".splitlines()[0].replace("`", "'")
-                verdict = f"{WRONG} Your answer raised `{cause}`. {hint}"
+                verdict = f"{WRONG} Checking your answer raised `{cause}`. Hint: {hint}"
         display(Markdown(verdict))
 
     return check

@@ -31,9 +31,6 @@ def pages() -> dict[str, list[str]]:
 
 
 def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
-    if name in ("truncation_1d", "write_up_2d"):
-        yield from tables.like_the_write_up(trials)
-        yield tables.paired(trials, metric="test_mse")
     if name in ("recipe", "ablation"):
         yield tables.overall(trials, trials.arm.iloc[0])
     if name == "original":
@@ -42,6 +39,9 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
         yield tables.columns(trials, "val_error", "test_error", "seconds")
     else:
         yield tables.paired(trials)
+    if name in ("truncation_1d", "write_up_2d"):
+        yield tables.paired(trials, metric="test_mse")
+        yield from tables.like_the_write_up(trials)
 
 
 def page_figures(name: str, trials: pd.DataFrame) -> Iterator[tuple[str, Figure]]:

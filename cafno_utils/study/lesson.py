@@ -130,11 +130,12 @@ class Lesson:
             publish(name, self.profile, rows, self.build.out)
         return pd.DataFrame(rows)
 
-    def study(self, name: str) -> dict[str, pd.DataFrame]:
-        """The study's trials: run at this profile's size, and as committed at the paper's. It says
-        how large each is."""
+    def study(self, name: str, omit: str = "") -> dict[str, pd.DataFrame]:
+        """The study's trials, less the arm `omit`: run at this profile's size, and as committed at
+        the paper's. It says how large each is."""
         committed = page_trials([name])
         runs = {LIVE: self._run(name)} | ({COMMITTED: committed} if len(committed) else {})
+        runs = {label: trials[trials.arm != omit] for label, trials in runs.items()}
         self.say("\n".join(f"- **{k.capitalize()}:** {tables.caption(t)}" for k, t in runs.items()))
         return runs
 

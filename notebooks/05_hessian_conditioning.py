@@ -359,8 +359,8 @@ lesson.table(reached.to_frame("relative training error"))
 
 # %% [markdown]
 # The chosen modes get further than the standard box. The weak penalty adds nothing to that, and
-# the strong one does harm. So we see no sign of the proof's speed-up in the network. Bear in mind
-# that this is a small experiment, on one problem.
+# the strong one does a little harm. So we see no sign of the proof's speed-up in the network.
+# Bear in mind that this is a small experiment, on one problem.
 
 # %% [markdown]
 # ## Summary

@@ -380,8 +380,9 @@ lesson.verdicts(
 # ### Exercise 1: rescue Algorithm 1
 #
 # The algorithm worked at $c = 1$ with $\beta = 1$. Find a step size, as a function of $c$, that
-# takes equally large steps in $\alpha$ whatever the units. The check tries $c = 1$, 8 and 30,
-# and allows 500 steps to reach $B = 1.6$.
+# takes equally large steps in $\alpha$ whatever the units. The check compares the steps at the
+# matching points $\lambda = c^2$. It also tries $c = 1$, 3 and 8, with 500 steps to reach
+# $B = 1.6$.
 
 
 # %% tags=["exercise"]
@@ -392,12 +393,21 @@ def step_size(c):
 def ends(answer):
     return [
         fitted(c, algorithm_1(tiny_problem(c), answer(c), 500)[-1]).item()
-        for c in (1, 8, 30)
+        for c in (1, 3, 8)
     ]
 
 
+def rescues(answer):
+    small, large = (
+        answer(c) * slope(torch.tensor(c**2).log(), *tiny_problem(c))
+        for c in (1, 8)
+    )
+    arrives = all(abs(B - 1.6) < 0.01 for B in ends(answer))
+    return arrives and abs(large / small - 1) < 0.01
+
+
 check_1 = checker(
-    lambda answer: all(abs(B - 1.6) < 0.01 for B in ends(answer)),
+    rescues,
     hint=(
         "How does a squared error change when all the data is multiplied by c?"
     ),

@@ -148,8 +148,8 @@ assert by_hand == ca.select(ca.analyze(heat, standardize=False), rule="energy")
 sets = {}
 
 
-def draw_shapes(cases, reach=18):
-    figure, axes = plots.panels(2, height=4.3, sharey=True)
+def draw_shapes(cases):
+    figure, axes = plots.panels(2, height=4.6, sharey=True)
     for ax, (title, (eta, options)) in zip(axes, cases.items(), strict=True):
         data = ca.generate(n=samples, grid=(64, 64), **options)
         spectrum = ca.analyze(data, standardize=False)
@@ -158,7 +158,7 @@ def draw_shapes(cases, reach=18):
             "box of equal size": best_box(spectrum, len(modes)),
             "condition_aware (Eq. 5)": modes,
         }
-        picture = plots.draw_modes(ax, spectrum, outlines, reach)
+        picture = plots.draw_modes(ax, spectrum, outlines, reach=19)
         ax.set(title=f"{title}\n{len(modes)} modes")
         ax.label_outer()
     figure.colorbar(
@@ -241,10 +241,10 @@ cases = {
     "Navier-Stokes": (0.9999, flow),
 }
 lesson.show(
-    draw_shapes(cases, reach=30),
+    draw_shapes(cases),
     "nonlinear",
     alt=(
-        "Darcy's chosen set is a round centre with long arms along both axes."
+        "Darcy's chosen set is a diamond with long arms along both axes."
         " The Navier-Stokes set is a small rounded patch."
     ),
 )

@@ -9,7 +9,7 @@
 #
 # **You need** [notebook 00](00_fourier_primer.ipynb),
 # [notebook 01](01_fourier_neural_operators.ipynb) and [notebook 02](02_datasets.ipynb). **It
-# runs** in under two minutes.
+# runs** in about two minutes on two cores.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
 # `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
@@ -603,10 +603,9 @@ lesson.say("**Committed:** the settings chosen for the shock problem.")
 lesson.table(chosen.astype(str))
 took = results["Tuning"].seconds
 lesson.say(
-    "A winner at the edge of the search would mean that we stopped too soon."
-    f" That happened for {(~winners.enclosed).sum()} of the {len(winners)}"
-    f" winners. The runs took from {took.min():.0f} to {took.max():.0f}"
-    " seconds."
+    f"Of the {len(winners)} winners, {(~winners.enclosed).sum()} lay at the"
+    " edge of the search, which would mean that we had stopped too soon. The"
+    f" runs took from {took.min():.0f} to {took.max():.0f} seconds."
 )
 
 # %% [markdown]
@@ -736,10 +735,10 @@ lesson.show(
     figure,
     "cost",
     alt=(
-        "Error against cost, for smooth solutions and for shocks. In both, the"
-        " solver's curve passes far below the FNO. It passes far below the"
-        " U-Net on smooth solutions, and close to it on shocks. The DeepONet"
-        " is the cheapest network and the least accurate."
+        "Error against cost, for smooth solutions and for shocks. The"
+        " solver's curve passes far below the FNO and the U-Net on smooth"
+        " solutions, and just below them on shocks. The DeepONet is the"
+        " cheapest network and the least accurate."
     ),
 )
 
@@ -778,15 +777,15 @@ lesson.say(
 )
 
 # %% [markdown]
-# On smooth solutions, the FNO is clearly the most accurate network, with every seed. On shocks,
-# its lead over the U-Net is about as small as the spread between seeds, and the U-Net predicts
-# about four times faster. The DeepONet is by far the cheapest network and the least accurate.
-# Longer training helps all three, and still leaves the FNO and the U-Net nearly level.
+# After five seconds of training, the FNO is the most accurate network on both problems, with
+# every seed. Its lead over the U-Net is large on smooth solutions, and small on shocks. With
+# longer training on shocks, the U-Net overtakes it, though that is one seed. The DeepONet is by
+# far the cheapest network and the least accurate.
 #
-# The classical solver wins the contest. **At the same error, it is about twenty times faster than
-# the FNO on smooth solutions, and about five times faster on shocks**, before we count any
-# training. The U-Net on shocks and the DeepONet only tie with it. The solver can also be made far
-# more accurate by changing two numbers.
+# No accurate network beats the classical solver. **At the same error, the solver is over ten
+# times faster than the FNO on smooth solutions, and they tie on shocks**, before we count any
+# training. Only the DeepONet on shocks is faster than the solver, and its error of 17% is of
+# little use. The solver can also be made far more accurate by changing two numbers.
 #
 # Do not stretch this result too far. These are small networks, briefly trained, on a
 # one-dimensional equation that suits a Fourier solver perfectly. A network has a better chance

@@ -47,7 +47,7 @@ STYLE: dict[Any, Any] = dict(sns.axes_style("ticks")) | {
     "savefig.pad_inches": 0.05,
 }
 # Ticks within a decade, each with the room, in labels, that keeps its closest pair apart.
-TICK_STEPS = ((11, (1, 1.5, 2, 3, 5, 7)), (5, (1, 2, 5)), (3, (1, 3)), (0, (1,)))
+TICK_STEPS = ((11, (1, 1.5, 2, 3, 5, 7)), (5, (1, 2, 5)), (2.1, (1, 3)), (0, (1,)))
 
 
 def colour(arm: str) -> str:

@@ -171,6 +171,7 @@ def chain(*steps):
         )
 
 
+# %%
 chain(
     (0.4, 9, "$v$"),
     (1.9, 9, "lift"),
@@ -499,7 +500,8 @@ lesson.show(
 # The ripple lies outside the 12 kept modes, so the spectral path cannot see it. Only the
 # pointwise path does, and that treats every wavenumber alike. Some of the ripple leaks through,
 # as it would at any $k \ge 12$. The training inputs had so little there that the leak hardly
-# mattered. (On 32 points they have even less, which may be why the error dips in Figure 1.6.)
+# mattered. (A grid of 32 points drops an input's modes from 16 upwards, so even less leaks. That
+# may be why the error dips there in Figure 1.6.)
 #
 # So an FNO *runs* on any grid, but a finer grid gives it no more modes and no more experience.
 
@@ -539,7 +541,9 @@ lesson.show(
 # ### Exercise 1: a layer that shifts
 #
 # Which multiplier moves a function to the right by a distance $s$, turning $v(x)$ into
-# $v(x - s)$? The check puts your numbers into a `SpectralLayer` of width 1.
+# $v(x - s)$? Measure $x$ and $s$ as fractions of the way round, as in
+# [notebook 00](00_fourier_primer.ipynb). The check puts your numbers into a `SpectralLayer` of
+# width 1.
 
 
 # %% tags=["exercise"]

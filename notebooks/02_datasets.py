@@ -138,7 +138,7 @@ lesson.show(
 # displacement.
 #
 # Heat removes the fine detail, and Poisson removes nearly everything but the longest wave. The
-# wave equation removes nothing.
+# wave equation does not smooth at all: its target is as rough as its input.
 #
 # To put numbers on this, we use a mode's *energy*: its squared size $|\hat u(k)|^2$, added up
 # over the samples. The last exercise of [notebook 00](00_fourier_primer.ipynb) showed that these
@@ -219,11 +219,12 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 2.4.** Burgers' equation with strong friction (left) and with weak friction (right).
+# The top row is one sample, and the spectra pool eight.
 #
-# On the left, friction soon empties the high modes. By $t = 1$ the growing front has put a
-# little energy back, but they stay far below where they began. This is the setting that the
-# course uses. On the right, the front steepens into a near jump, called a *shock*, and the high
-# modes end with more energy than they began with.
+# On the left, friction soon empties the high modes. By $t = 1$ the fronts that form in some
+# samples have put a little energy back, but they stay far below where they began. This is the
+# setting that the course uses. On the right, the front steepens into a near jump, called a
+# *shock*, and the high modes end with more energy than they began with.
 
 # %% [markdown]
 # ## Three problems in which the medium or the flow matters

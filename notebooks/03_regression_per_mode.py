@@ -148,32 +148,19 @@ def draw(difference):
 
     figure, (left, right) = plots.panels(2, height=3.4)
     left.plot(*X.T, ".", color="0.4")
-    left.set(
-        xlabel="sensor 1",
-        ylabel="sensor 2",
-        title="the inputs",
-        xlim=(-4, 4),
-        ylim=(-4, 4),
-    )
+    left.set(xlabel="sensor 1", ylabel="sensor 2", title="the inputs")
+    left.set(xlim=(-4, 4), ylim=(-4, 4))
     right.plot(*weights, ".", alpha=0.4)
     right.plot(0.5, 0.5, "k*", markersize=10)
-    right.set(
-        xlabel="weight 1",
-        ylabel="weight 2",
-        title="300 fits",
-        xlim=(-1, 2),
-        ylim=(-1, 2),
-    )
-    kappa = torch.linalg.cond(X)
-    return (
-        figure,
-        (
-            f"The condition number is {kappa:.1f}, and a fitted weight is"
-            f" typically off by {weights[0].std():.2f}."
-        ),
+    right.set(xlabel="weight 1", ylabel="weight 2", title="300 fits")
+    right.set(xlim=(-1, 2), ylim=(-1, 2))
+    return figure, (
+        f"The condition number is {torch.linalg.cond(X):.1f}, and a fitted"
+        f" weight is typically off by {weights[0].std():.2f}."
     )
 
 
+# %%
 lesson.slider(
     draw,
     "stretch",
@@ -417,13 +404,10 @@ def draw(noise):
     }
     plots.draw_modes(ax, spectrum, sets)
     plots.legend_below(figure)
-    return (
-        figure,
-        (
-            f"With noise {noise:.0%} as large as the targets, the rule"
-            f' `"score"` keeps {len(by_score)} modes and the rule `"auto"`'
-            f" keeps {len(by_auto)}."
-        ),
+    return figure, (
+        f"With noise {noise:.0%} as large as the targets, the rule"
+        f' `"score"` keeps {len(by_score)} modes and the rule `"auto"`'
+        f" keeps {len(by_auto)}."
     )
 
 
@@ -445,6 +429,9 @@ lesson.slider(
 # When the noise is large, the rule `"score"` can reach 95% of the energy only by keeping modes
 # from the flat floor, where there is nothing to learn. The rule `"auto"` stops about where the
 # signal does. Like any statistical test, it lets a chance mode through now and then.
+#
+# When the noise is small, it is the rule `"score"` that keeps fewer modes. It stops at 95%
+# although there is signal left, and the next notebook shows what that costs.
 
 # %% [markdown]
 # ## Summary
@@ -538,9 +525,9 @@ check_2(10)
 #
 # Use `ca.analyze` and `ca.ridge` to fit every mode of the dataset `wave`. Return the fitted
 # multiplier of the first input channel, the displacement, for all 33 modes. Give
-# `ca.ridge(spectrum)` no $\lambda$, and it does plain least squares. Its result has the shape
-# (mode, output channel, input channel). The inputs have nothing at $k = 0$ or $k = 32$, so the
-# check skips those two.
+# `ca.ridge(spectrum)` no $\lambda$, and it does plain least squares. Its result is in the
+# original units of the data, and has the shape (mode, output channel, input channel). The inputs
+# have nothing at $k = 0$ or $k = 32$, so the check skips those two.
 
 
 # %% tags=["exercise"]

@@ -70,8 +70,9 @@ show_prediction(
 # **Figure 4.1.** The standard FNO on one test sample of the wave equation. The title gives the
 # error over the whole test set.
 #
-# The long waves are right and the short ones are wrong. The pointwise path does carry short waves
-# through the network, but it cannot move them, and moving them is what this equation does.
+# The long waves are right and the short ones are wrong. The pointwise path does carry short
+# waves through the network, but it scales them all alike. This equation scales each by its own
+# $\cos \omega T$.
 
 # %% [markdown]
 # ## The write-up's rule
@@ -172,17 +173,14 @@ def draw(eta):
 
     x = torch.arange(128) / 128
     figure, ax = plots.panels(height=3)
-    ax.plot(x, u[0, 0], color="black", linewidth=1, label="target")
-    ax.plot(x, truncated[0, 0], color="C1", label="its kept modes")
+    ax.plot(x, u[1, 0], color="black", linewidth=1, label="target")
+    ax.plot(x, truncated[1, 0], color="C1", label="its kept modes")
     ax.set(xlabel="position $x$", ylabel="temperature")
     plots.legend_below(figure)
     error = (truncated - u).norm() / u.norm()
-    return (
-        figure,
-        (
-            f"At η = {eta}, the rule keeps {len(modes)} of the modes, and"
-            f" truncation costs an error of {error:.1%}."
-        ),
+    return figure, (
+        f"At η = {eta}, the rule keeps {len(modes)} of the modes, and"
+        f" truncation costs an error of {error:.1%}."
     )
 
 
@@ -197,7 +195,8 @@ lesson.slider(
 )
 
 # %% [markdown]
-# **Figure 4.4.** One heat target, and what is left of it on the kept modes.
+# **Figure 4.4.** A typical heat target, and what is left of it on the kept modes. The sentence
+# gives the error over the whole dataset.
 #
 # At $\eta = 0.95$ the difference is plain to see. A real FNO can do better than this, because its
 # pointwise path and its activations produce modes that the spectral path drops. How much better
@@ -236,7 +235,9 @@ lesson.slider(
 # hold.
 
 # %%
-trials = lesson.study("truncation_1d", omit="auto")  # left for notebook 10
+# The study also has a whole training scheme named auto, which is not the
+# selection rule "auto". We leave that arm for notebook 10.
+trials = lesson.study("truncation_1d", omit="auto")
 assert trials["this run"].failure.isna().all()
 
 # %% [markdown]
@@ -300,11 +301,12 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 4.6.** Validation error during training, in the committed trials. Each line is the
-# median over the seeds.
+# median over the seeds, and its band holds the middle half of them.
 #
-# Compare the slopes. An arm with too few modes improves only slowly, and stays far above
-# `static`. That is true of `condition_aware` on heat, and of every arm but `static` on the wave.
-# Such a network has to build the modes that it lacks indirectly, through its activations.
+# The gaps open in the first few epochs. After that, an arm with too few modes improves only
+# slowly, and stays far above `static`. That is true of `condition_aware` on heat, and of every
+# arm but `static` on the wave. Such a network has to build the modes that it lacks indirectly,
+# through its activations.
 #
 # The first table on the [study's page](../results/truncation_1d.md) has every relative error.
 

@@ -223,12 +223,9 @@ lesson.show(
 def draw(lam):
     kappa = torch.linalg.cond(hessian(lam))
     first, second = minimiser(lam)
-    return (
-        draw_landscape(lam),
-        (
-            f"At λ = {lam}, the Hessian's condition number is {kappa:.3g}, and"
-            f" the lowest loss is at ({first:.2f}, {second:.2f})."
-        ),
+    return draw_landscape(lam), (
+        f"At λ = {lam}, the Hessian's condition number is {kappa:.3g}, and"
+        f" the lowest loss is at ({first:.2f}, {second:.2f})."
     )
 
 
@@ -331,8 +328,9 @@ lesson.show(
 # sense. These networks are still training, and have not reached a minimum. But that is the
 # ground which descent has to cross.
 #
-# Nor does the penalty raise the smallest eigenvalue, as it did for the regression. The strong
-# penalty makes it *more* negative.
+# Nor does the penalty raise the smallest eigenvalue, as it did for the regression. With the
+# strong penalty it is *more* negative. That can happen because each network has ended at
+# different weights, and the Hessian of an FNO changes from place to place.
 #
 # The right panel shows the steepest direction, which limits the size of a stable step.
 
@@ -359,8 +357,9 @@ lesson.table(reached.to_frame("relative training error"))
 
 # %% [markdown]
 # The chosen modes get further than the standard box. The weak penalty adds nothing to that, and
-# the strong one does a little harm. So we see no sign of the proof's speed-up in the network.
-# Bear in mind that this is a small experiment, on one problem.
+# the strong one does a little harm. This error mixes speed with bias, so it does not contradict
+# the proof. It says that any speed-up was not worth its price here. Bear in mind that this is a
+# small experiment, on one problem.
 
 # %% [markdown]
 # ## Summary
@@ -441,8 +440,8 @@ check_2(0)
 # ### Exercise 3: speed without bias
 #
 # There is a way to get the speed and keep the minimum. Use the gradient of the *unpenalised*
-# loss, but multiply it by the inverse of `hessian(0.01)` before each step, with a step size of
-# 1. A matrix used in this way is called a *preconditioner*. Write one such step, and return the
+# loss, but multiply it by the inverse of `hessian(0.01)` before each step, with a step size
+# of 1. A matrix used in this way is called a *preconditioner*. Write one such step, and return the
 # new $B$.
 
 

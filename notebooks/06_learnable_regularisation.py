@@ -73,8 +73,8 @@ lesson.show(
     "best_lambda",
     alt=(
         "Validation loss against lambda for three modes. Two curves have a"
-        " valley, and the curve of the highest mode keeps falling as lambda"
-        " grows."
+        " valley, and the curve of the highest mode falls and then stays flat"
+        " as lambda grows."
     ),
 )
 
@@ -84,8 +84,8 @@ lesson.show(
 #
 # With too small a penalty, the fit follows the noise. With too large a one, it is biased. The
 # modes disagree about where the balance lies. At $k = 14$ the heat equation has left almost no
-# signal, so it is best to predict zero, with a huge $\lambda$. The same $\lambda$ would ruin the
-# fit at $k = 2$.
+# signal, so it is best to predict almost zero. Any $\lambda$ above about 0.3 does that, and the
+# curve is flat from there on. Such a $\lambda$ would ruin the fit at $k = 2$.
 
 # %% [markdown]
 # ## Descending on λ
@@ -274,9 +274,10 @@ lesson.show(
 #
 # $$\text{prediction} = \text{ridge fit}(v) + \text{FNO}(v) .$$
 #
-# We call the first term the *ridge branch*. This is the recommended scheme `learned_lambda`,
-# which starts from the modes of `static`. It uses the branch when the branch alone removes at
-# least half of the squared validation error. Here are the two parts at work on Burgers' equation.
+# We call the first term the *ridge branch*. It fits every mode of the grid, since that is cheap.
+# This is the recommended scheme `learned_lambda`, whose network has the modes of `static`. It
+# uses the branch when the branch alone removes at least half of the squared validation error.
+# Here are the two parts at work on Burgers' equation.
 
 # %%
 pairs = ca.generate("burgers", n=250, grid=64)
@@ -346,7 +347,9 @@ lesson.show(
 # penalty on the network's weights (black) does worse than `condition_aware` (orange).
 #
 # Under the `laptop` profile, your own run disagrees on noisy sensors, where green loses a little
-# to blue. So that gain depends on the size of the experiment.
+# to blue. Part of the reason is that `static` does worse in the larger experiment. Its
+# validation error there creeps up after the early epochs, as it begins to fit the noise, and we
+# score every arm after its last epoch.
 
 # %%
 lesson.verdicts(

@@ -207,7 +207,9 @@ lesson.show(
 #
 # Follow the blue line. As written it is enormous, and counted properly it is 1. Now look at its
 # end, $k = 64$. The inputs have nothing there, so *all* the singular values are rounding error,
-# and their ratio is small. That empty mode gets a high score, which is why Figure 7.2 kept it.
+# and their ratio is small. The layer's *output* has a little energy there, made by its
+# activation. Divided by about 20, where the other modes are divided by about $10^8$, that gives
+# the highest score of all. This is why Figure 7.2 kept it.
 #
 # **The mean takes up energy.** The vectors $b$ and the activations give every channel an offset.
 # That offset sits at $k = 0$, and it uses up part of the 95% although it is the same for every

@@ -217,6 +217,7 @@ runs = {
 }
 
 
+# %%
 def frame(epoch):
     figure, (top, bottom) = plots.panels(
         rows=2, height=2.4, height_ratios=[1, 2.5]
@@ -247,6 +248,7 @@ def frame(epoch):
     return figure
 
 
+# %%
 # The finished run comes first, for viewers that do not play animations.
 frames = map(frame, [epochs, *range(2, epochs + 1, 2)])
 lesson.animate(
@@ -266,6 +268,9 @@ lesson.animate(
 # error stays high, because strong modes are missing. The second update brings them back, and the
 # error falls again. This is the swapping that we saw in the small example. After the last
 # update, there is no time to recover.
+#
+# The pink run owes its lead to its start, and not to its updates. The recommended rule gives the
+# wave nearly every mode from the beginning.
 
 # %% [markdown]
 # ## The experiment

@@ -149,7 +149,7 @@ sets = {}
 
 
 def draw_shapes(cases):
-    figure, axes = plots.panels(2, height=4.6, sharey=True)
+    figure, axes = plots.panels(2, height=4.1, sharey=True)
     for ax, (title, (eta, options)) in zip(axes, cases.items(), strict=True):
         data = ca.generate(n=samples, grid=(64, 64), **options)
         spectrum = ca.analyze(data, standardize=False)
@@ -172,6 +172,7 @@ def draw_shapes(cases):
     return figure
 
 
+# %%
 cases = {
     "heat": (0.95, {"problem": "heat"}),
     "heat, inputs in a band": (
@@ -328,6 +329,9 @@ lesson.show(
 # big gaps are between the *pairs*, and the pair with more modes always wins. On the two
 # diffusion problems that is the written rule, with about 80. On Darcy and Navier-Stokes it keeps
 # fewer than ten, and 60 do far better, whatever their shape.
+#
+# The `laptop` run trains for only ten epochs, which leaves Navier-Stokes far from finished. Its
+# seeds differ more than its arms do, so draw no conclusion from it there.
 
 # %%
 lesson.verdicts(
@@ -338,7 +342,9 @@ lesson.verdicts(
 
 # %% [markdown]
 # The written rule's loss on Navier-Stokes is not a fair fight: its set has about 9 modes, and
-# the next rectangle has 13. The [full table](../results/truncation_2d.md) has every count.
+# the next rectangle has 13. On heat, the disk really does lose a little to the square, and we do
+# not know why. Holding the most energy does not guarantee the best network. The
+# [full table](../results/truncation_2d.md) has every count.
 
 # %% [markdown]
 # ## On a finer grid

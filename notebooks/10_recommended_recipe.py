@@ -5,9 +5,9 @@
 # tuned. Can the ideas, taken together, beat an FNO that someone has tuned with care? This
 # notebook explains the recipe that `ca.fit` uses by default, and puts it to that test.
 #
-# **You need** [notebook 02](02_datasets.ipynb) to
-# [notebook 06](06_learnable_regularisation.ipynb). **It runs** in about a minute on two cores.
-# Under the `paper` profile it retrains its studies, which takes hours.
+# **You need** [notebook 02](02_datasets.ipynb) to [notebook 07](07_per_layer_truncation.ipynb).
+# **It runs** in about a minute on two cores. Under the `paper` profile it retrains its studies,
+# which takes hours.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
 # `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
@@ -371,8 +371,8 @@ lesson.show(
 #
 # An epoch of `auto` takes longer than a plain one, and it often keeps more modes. So two more
 # arms hold it back. *Equal time* cuts its epochs so that it takes about as long as the tuned
-# FNO. *A third of the size* allows it no more modes than that FNO's box, and narrows it until it
-# has a third of that FNO's spectral weights.
+# FNO. *A third of the size* limits it to about as many modes as that FNO's box, and narrows it
+# until it has a third of that FNO's spectral weights.
 
 # %%
 networks = suite[suite.arm != "ridge"]

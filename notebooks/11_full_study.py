@@ -110,7 +110,7 @@ for other in ("standard", "box of equal size"):
 # one to pass by luck. *Holm's correction* allows for this. With twenty comparisons, it
 # multiplies the smallest $p$ by 20, the next by 19, and so on. The two values above are not
 # corrected. Every verdict in the course is, for all the comparisons with the same baseline in
-# its study.
+# its study. The intervals are not, so a bar that only just clears 1 may still be luck.
 
 # %% [markdown]
 # ## The write-up's main experiment
@@ -245,9 +245,9 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 #
 # We now go through the write-up's claims, in our own words. Each gets one of three verdicts:
 # *confirmed*, *confirmed under stated conditions*, or *not reproduced*. Where a claim was tested
-# in trials, the verdict is computed from them. It is confirmed if all of its checks pass, and
-# confirmed under conditions if some do. "Not reproduced" speaks only for our reading and our
-# sizes.
+# in trials, the verdict is computed from them. It is confirmed if the method is clearly better
+# on every problem, and confirmed under conditions if it is on some. A ratio marked "unclear" is
+# within seed noise. "Not reproduced" speaks only for our reading and our sizes.
 
 
 # %%
@@ -272,12 +272,12 @@ def compare(trials, arm, baseline):
 
 
 def listed(rows):
-    return (
-        "; ".join(
-            f"{problem} ×{ratio:.2g}" for problem, ratio in rows.ratio.items()
-        )
-        + "."
-    )
+    parts = [
+        f"{row.Index} ×{row.ratio:.2g}"
+        + ("" if row.p < 0.05 else " (unclear)")
+        for row in rows.itertuples()
+    ]
+    return "; ".join(parts) + "."
 
 
 # %% [markdown]
@@ -350,6 +350,10 @@ claim(
 # **An ill-conditioned mode has unstable weights.** *Confirmed*
 # ([notebook 03](03_regression_per_mode.ipynb)). Its predictions suffer only if the target needs
 # the weak direction, and noise hides it.
+#
+# **Dividing the energy by $\kappa$ gives a better ranking.** *Confirmed under stated conditions*
+# ([notebook 03](03_regression_per_mode.ipynb)). It helps in that same case. In the two other
+# cases that we tried, the energy alone ranked better.
 #
 # **Spectral decay makes high modes ill-conditioned.** *Confirmed under stated conditions*
 # ([notebook 03](03_regression_per_mode.ipynb)). There must be several channels, which decay at

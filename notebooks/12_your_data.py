@@ -132,7 +132,8 @@ assert cafno("analyze", path, **layout) == 0
 # - `n_modes` is for users of neuraloperator, another FNO library. It is the size to ask that
 #   library for, which counts $k$ and $-k$ separately.
 # - `floor` is the error of cutting the targets down to the kept set, and then to their 1, 4 or
-#   16 strongest modes. A network can beat it, since its activations make further modes.
+#   16 strongest modes. It is not the noise floor, and a network can beat it, since its
+#   activations make further modes.
 # - `noise`, `ridge` and `kappa` are the noise, the linear fit and the condition number of
 #   [notebook 03](03_regression_per_mode.ipynb). *Variance* is the energy that is left once the
 #   average sample has been subtracted.
@@ -202,12 +203,13 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 12.2.** The one-page report. In the book, tap it to enlarge it.
+# **Figure 12.2.** The one-page report.
 #
 # Take the panels in order.
 #
 # 1. **Spectrum.** Once the blemishes are gone, a flat tail is noise. Ours keeps falling, so it
-#    is weak signal. The orange line is the most noise that there could be.
+#    is weak signal. The orange line is the most noise that a mode could hold. (The text above it
+#    never reports less than 0.01% in all.)
 # 2. **The kept set.** These are the modes of the selection rule `"auto"`. Gaps, arms or a tilt
 #    are shapes for which a box would need extra modes.
 # 3. **Error of truncation.** This is the error of a model that is perfect on the kept modes and
@@ -310,10 +312,10 @@ lesson.show(
 # %% [markdown]
 # **Figure 12.3.** The sample with the largest relative error.
 #
-# In the example, even the worst prediction lies on the truth. On your own data, look at where the
-# error gathers. Error at the edges points to the boundary, and error at steep fronts points to
-# too few modes. [Notebook 14](14_where_fnos_fail.ipynb) shows what each kind of failure looks
-# like.
+# Look at where the error gathers. Error at the edges points to the boundary, and error at steep
+# fronts suggests that more modes could help. In the example it is at the front, but it is so
+# small that the prediction still lies on the truth. [Notebook 14](14_where_fnos_fail.ipynb)
+# shows what each kind of failure looks like.
 
 # %% [markdown]
 # ## Summary
@@ -372,7 +374,7 @@ spectra = [
 ]
 clean, noisy = (len(ca.select(spectrum, rule="auto")) for spectrum in spectra)
 check_2 = checker(
-    lambda answer: answer == ("more" if noisy > clean else "fewer"),
+    lambda answer: answer.lower() == ("more" if noisy > clean else "fewer"),
     hint="What happens to a weak mode when the noise floor rises?",
 )
 check_2(answer)

@@ -21,6 +21,7 @@ profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
 import timeit
+from functools import partial
 
 import pandas as pd
 import seaborn as sns
@@ -120,8 +121,8 @@ def timings():
     for K in (4, 8, 16, 32, 64, 128, 256):
         A = transform_matrix(K, 2048)
         ways = {
-            "matrix": lambda A=A: by_matrix(field, A),
-            "FFT": lambda K=K: by_fft(field, K),
+            "matrix": partial(by_matrix, field, A),
+            "FFT": partial(by_fft, field, K),
         }
         for name, way in ways.items():
             best = min(timeit.repeat(way, number=1, repeat=9))
@@ -156,8 +157,9 @@ lesson.show(
 #
 # The FFT's time hardly depends on $K$, since it computes every mode anyway. The matrix's time
 # grows with $K$. Where the curves cross depends on your machine, but it is usually well beyond
-# the 7 that the flops suggested. The package uses matrices up to about 50 modes in one dimension,
-# and the FFT beyond that.
+# the 7 that the flops suggested. The package switches to the FFT at about 50 modes in one
+# dimension. That is a compromise from a [wider benchmark](../results/benchmarks/crossover.md),
+# since the crossing also moves with the size of the field.
 #
 # In two dimensions, it transforms one axis at a time. The first product shrinks the field from
 # $n$ values on each line to $2K$, so the second product is cheap.
@@ -218,22 +220,14 @@ large = torch.randn(2**19, 32)  # 64 MB, which is more than a cache holds
 assert_close(in_pieces(large, 2**13), chain(large))
 
 
+# %%
 def piece_timings():
-    sizes = [2**7, 2**9, 2**11, 2**13, 2**15, 2**17, 2**19]
-    return [
-        [
-            size,
-            1000
-            * min(
-                timeit.repeat(
-                    lambda size=size: in_pieces(large, size),
-                    number=1,
-                    repeat=3,
-                )
-            ),
-        ]
-        for size in sizes
-    ]
+    rows = []
+    for size in (2**7, 2**9, 2**11, 2**13, 2**15, 2**17, 2**19):
+        run = partial(in_pieces, large, size)
+        best = min(timeit.repeat(run, number=1, repeat=3))
+        rows.append([size, 1000 * best])
+    return rows
 
 
 sizes, ms = torch.tensor(lesson.remember("pieces", piece_timings)).T
@@ -283,10 +277,10 @@ lesson.say(
 # %%
 figure, ax = plots.panels(height=4.4)
 ranked = steps.sort_values("float32 speed-up", ascending=False)
-labels = [f"{s.grid} points, {s.modes} modes" for s in ranked.itertuples()]
+labels = [f"{s.grid}, {s.modes}, {s.width}" for s in ranked.itertuples()]
 sns.barplot(x=ranked["float32 speed-up"].values, y=labels, color="C0", ax=ax)
 ax.axvline(1, color="black", linewidth=1)
-ax.set(xlabel="times faster than neuraloperator", ylabel="")
+ax.set(xlabel="times faster than neuraloperator", ylabel="grid, modes, width")
 lesson.show(
     figure,
     "speed_up",
@@ -301,8 +295,9 @@ lesson.show(
 #
 # The gain is largest on the big 2D grids. There the FFT wastes the most, and the fields are far
 # too large for the cache. The bar for 512 points and 250 modes has almost no modes to skip, so
-# its gain cannot come from a shorter transform. The smallest gain is for a wide 1D network. Most
-# of its time goes to the pointwise products, which both libraries must do.
+# its gain cannot come from a shorter transform. It comes from the other tricks, and from the two
+# handicaps below, in shares that we have not measured. The smallest gain is for the 1D network
+# of width 64. Most of its time goes to the pointwise products, which both libraries must do.
 #
 # Read these numbers with the same care as any other comparison. As we configured it,
 # neuraloperator applies the GELU twice between layers, and it loses more time than we do to the

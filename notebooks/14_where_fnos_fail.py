@@ -63,10 +63,9 @@ def dataset(problem, grid, **options):
 
 
 def fit(train, val, **changes):
-    plain = {"width": 16, "epochs": EPOCHS, "coordinates": False, "padding": 0}
-    return ca.fit(
-        train, val, "standard", progress=False, **plain | changes
-    ).model
+    plain = {"scheme": "standard", "coordinates": False, "padding": 0}
+    size = {"width": 16, "epochs": EPOCHS}
+    return ca.fit(train, val, progress=False, **plain | size | changes).model
 
 
 def error(model, data):
@@ -603,9 +602,9 @@ lesson.say("**Committed:** the settings chosen for the shock problem.")
 lesson.table(chosen.astype(str))
 took = results["Tuning"].seconds
 lesson.say(
-    f"Of the {len(winners)} winners, {(~winners.enclosed).sum()} lay at the"
-    " edge of the search, which would mean that we had stopped too soon. The"
-    f" runs took from {took.min():.0f} to {took.max():.0f} seconds."
+    "A winner at the edge of the search would mean that we stopped too soon."
+    f" Of the {len(winners)} winners, {(~winners.enclosed).sum()} lay there."
+    f" The runs took from {took.min():.0f} to {took.max():.0f} seconds."
 )
 
 # %% [markdown]
@@ -642,7 +641,8 @@ lesson.show(
 # it. Its shapes $\phi_j$ do not depend on the input, so it needs a great many to put a front at
 # every possible place. The other two networks can make a front wherever the input calls for one.
 #
-# What if we run the same three models on a grid twice as fine?
+# What if we run the same three models on a grid twice as fine? We use the fresh samples of
+# section 3, so the errors differ a little from those above.
 
 # %%
 errors = {
@@ -663,14 +663,16 @@ lesson.table(pd.DataFrame(errors))
 # ## The classical solver
 #
 # One rival remains, and it needs no training. On a ring of length $2\pi$ the waves are
-# $e^{ikx}$, so a derivative multiplies mode $k$ by $ik$. As in
-# [notebook 00](00_fourier_primer.ipynb), viscosity alone would multiply it by
-# $d = e^{-\nu k^2 \tau / 2}$ in half a time step $\tau$.
+# $e^{ikx}$, so a derivative multiplies mode $k$ by $ik$. We take time steps of length $\tau$. As
+# in [notebook 00](00_fourier_primer.ipynb), viscosity alone would multiply the mode by
+# $d = e^{-\nu k^2 \tau / 2}$ in half a step.
 #
 # The other term is the derivative of $u^2/2$. We square on the grid, and differentiate in
-# Fourier space. Write $c(\hat u)$ for the change that this term would make in one step. Squaring
-# doubles the wavenumbers, and those beyond the grid's limit are aliased. If we use only the
-# lowest two thirds of the modes, the aliases all land in the top third, which we drop.
+# Fourier space. Moved to the right-hand side, this term would change the state by
+# $c(\hat u) = -\tau\, ik\, \widehat{u^2} / 2$ in one step. Squaring doubles the wavenumbers, and
+# those beyond the grid's limit are aliased. The aliases that come from the lowest two thirds of
+# the modes all land in the top third. So we drop the top third of the change, and the state then
+# has almost nothing there.
 #
 # Each step first estimates the state at its midpoint, and then uses the change measured there:
 #
@@ -686,7 +688,7 @@ def solve(u, nu, points, steps):
     k = torch.arange(points // 2 + 1)
     dt = 1 / steps
     decay = torch.exp(-nu * k**2 * dt / 2)  # viscosity, for half a step
-    flux = -0.5j * k * dt * (k < points / 3)
+    flux = -0.5j * k * dt * (k < points / 3)  # the multiplier in c
 
     def change(v):
         return flux * rfft(
@@ -958,6 +960,7 @@ check_3(break_even)
 # ## Where to go next
 #
 # This is the end of the course. Try to repair the shock model by passing `modes=32` to `fit`, or
-# more `epochs`. Then repeat the six experiments with the scheme `auto` of
-# [notebook 10](10_recommended_recipe.ipynb), and see which failures remain. To try an FNO on a
-# problem of your own, start from [notebook 12](12_your_data.ipynb).
+# more `epochs`. Then repeat the six experiments with the recipe of
+# [notebook 10](10_recommended_recipe.ipynb), by setting `plain = {"scheme": "auto"}` in `fit`,
+# and see which failures remain. To try an FNO on a problem of your own, start from
+# [notebook 12](12_your_data.ipynb).

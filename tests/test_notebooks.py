@@ -1,3 +1,4 @@
+import re
 from itertools import pairwise
 
 import nbclient
@@ -24,6 +25,8 @@ def test_each_notebook_is_executed_small_and_in_step_with_its_source(source):
     assert max(len(cell.source.splitlines()) for cell in code) <= 36
     assert max(len(line) for cell in code for line in cell.source.splitlines()) <= 79
     assert path.stat().st_size < 1.5e6
+    # A sentence that wraps just before its last number would be shown as a list.
+    assert not re.search(r"[a-z,]\n# \d+\. ", source.read_text("utf-8"))
 
 
 def built_cells(source):

@@ -10,7 +10,7 @@ FLOOR = 0.1  # of a ratio that enters a suite's mean, so that no one problem car
 
 def ratio_test(ratios: pd.Series) -> dict[str, float]:
     """The geometric mean of paired ratios, its 95% t interval, and the t test that it is 1."""
-    logs = np.log(ratios.dropna())
+    logs = np.log(pd.Series(ratios).dropna())
     mean, sem, freedom = np.float64(logs.mean()), logs.sem(), len(logs) - 1
     low, high = np.exp(mean + np.array([-1, 1]) * stdtrit(freedom, 0.975) * sem)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -500,8 +500,8 @@ lesson.show(
 # The ripple lies outside the 12 kept modes, so the spectral path cannot see it. Only the
 # pointwise path does, and that treats every wavenumber alike. Some of the ripple leaks through,
 # as it would at any $k \ge 12$. The training inputs had so little there that the leak hardly
-# mattered. (A grid of 32 points drops an input's modes from 16 upwards, so even less leaks. That
-# may be why the error dips there in Figure 1.6.)
+# mattered. (A grid of 32 points drops an input's modes from 16 upwards, so there is even less to
+# leak through. That may be why the error dips there in Figure 1.6.)
 #
 # So an FNO *runs* on any grid, but a finer grid gives it no more modes and no more experience.
 

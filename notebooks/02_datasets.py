@@ -222,9 +222,9 @@ lesson.show(
 # The top row is one sample, and the spectra pool eight.
 #
 # On the left, friction soon empties the high modes. By $t = 1$ the fronts that form in some
-# samples have put a little energy back, but they stay far below where they began. This is the
-# setting that the course uses. On the right, the front steepens into a near jump, called a
-# *shock*, and the high modes end with more energy than they began with.
+# samples have put a little energy back, but the modes beyond about 20 stay far below where they
+# began. This is the setting that the course uses. On the right, the front steepens into a near
+# jump, called a *shock*, and the high modes end with more energy than they began with.
 
 # %% [markdown]
 # ## Three problems in which the medium or the flow matters

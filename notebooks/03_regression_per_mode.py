@@ -173,11 +173,11 @@ lesson.slider(
 
 # %% [markdown]
 # **Figure 3.2.** Readings of two similar sensors (left), and the weights fitted to them (right).
-# The star is the truth.
+# The star is the truth. We define the condition number below.
 #
 # The inputs hardly vary across the diagonal, so the data says little about that direction, and
-# the fitted weights spread along it. In Jupyter, move the slider to make the sensors more alike,
-# and watch the cloud stretch.
+# the fitted weights spread out in that direction. In Jupyter, move the slider to make the
+# sensors more alike, and watch the cloud stretch.
 #
 # The singular values of $X_k$ measure how far the inputs extend in each direction. The ratio of
 # the largest to the smallest measures the stretch. It is called the *condition number*:

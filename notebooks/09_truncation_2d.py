@@ -342,9 +342,9 @@ lesson.verdicts(
 
 # %% [markdown]
 # The written rule's loss on Navier-Stokes is not a fair fight: its set has about 9 modes, and
-# the next rectangle has 13. On heat, the disk really does lose a little to the square, and we do
-# not know why. Holding the most energy does not guarantee the best network. The
-# [full table](../results/truncation_2d.md) has every count.
+# the next rectangle has 13. On heat, the disk of 60 modes really does lose a little to the
+# square, and we do not know why. Holding the most energy does not guarantee the best network.
+# The [full table](../results/truncation_2d.md) has every count.
 
 # %% [markdown]
 # ## On a finer grid

@@ -109,8 +109,9 @@ for other in ("standard", "box of equal size"):
 # There is one more catch. If you make twenty comparisons between equal arms, you should expect
 # one to pass by luck. *Holm's correction* allows for this. With twenty comparisons, it
 # multiplies the smallest $p$ by 20, the next by 19, and so on. The two values above are not
-# corrected. Every verdict in the course is, for all the comparisons with the same baseline in
-# its study. The intervals are not, so a bar that only just clears 1 may still be luck.
+# corrected. Every verdict in the course is corrected for all the comparisons with the same
+# baseline in its study. The intervals are not corrected, so a bar that only just clears 1 may
+# still be luck.
 
 # %% [markdown]
 # ## The write-up's main experiment
@@ -143,8 +144,8 @@ lesson.show(
     plots.ratios(statistics.paired(both), "standard"),
     "ratios",
     alt=(
-        "The written rule has 7 to 18 times the standard error on heat and"
-        " Poisson, and under half of it on the wave. A box of equal size"
+        "The written rule has 7 to 18 times the standard FNO's error on heat"
+        " and Poisson, and under half of it on the wave. A box of equal size"
         " matches it except on the 2D wave."
     ),
 )
@@ -352,8 +353,9 @@ claim(
 # the weak direction, and noise hides it.
 #
 # **Dividing the energy by $\kappa$ gives a better ranking.** *Confirmed under stated conditions*
-# ([notebook 03](03_regression_per_mode.ipynb)). It helps in that same case. In the two other
-# cases that we tried, the energy alone ranked better.
+# ([notebook 03](03_regression_per_mode.ipynb)). It helps when the target needs the weak
+# direction, and noise hides it. In the two other cases that we tried, the energy alone ranked
+# better.
 #
 # **Spectral decay makes high modes ill-conditioned.** *Confirmed under stated conditions*
 # ([notebook 03](03_regression_per_mode.ipynb)). There must be several channels, which decay at

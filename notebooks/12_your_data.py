@@ -208,8 +208,8 @@ lesson.show(
 # Take the panels in order.
 #
 # 1. **Spectrum.** Once the blemishes are gone, a flat tail is noise. Ours keeps falling, so it
-#    is weak signal. The orange line is the most noise that a mode could hold. (The text above it
-#    never reports less than 0.01% in all.)
+#    is weak signal. The orange line is the most noise that a mode could hold. (The `noise` line
+#    of the text adds up all the modes, and never shows less than 0.01%.)
 # 2. **The kept set.** These are the modes of the selection rule `"auto"`. Gaps, arms or a tilt
 #    are shapes for which a box would need extra modes.
 # 3. **Error of truncation.** This is the error of a model that is perfect on the kept modes and

@@ -118,7 +118,7 @@ assert_close(by_matrix(field, transform_matrix(12, 2048)), by_fft(field, 12))
 
 def timings():
     rows = []
-    for K in (4, 8, 16, 32, 64, 128, 256):
+    for K in 3 * (4, 8, 16, 32, 64, 128, 256):  # we keep the best of 3 rounds
         A = transform_matrix(K, 2048)
         ways = {
             "matrix": partial(by_matrix, field, A),
@@ -134,7 +134,8 @@ times = pd.DataFrame(lesson.remember("timings", timings))
 
 # %%
 figure, ax = plots.panels()
-sns.lineplot(times, x="K", y="ms", hue="method", marker="o", ax=ax)
+best = times.groupby(["K", "method"], sort=False).min()
+sns.lineplot(best, x="K", y="ms", hue="method", marker="o", ax=ax)
 ax.set(
     xscale="log", yscale="log", xlabel="kept modes $K$", ylabel="milliseconds"
 )
@@ -241,8 +242,8 @@ lesson.show(
     figure,
     "pieces",
     alt=(
-        "Time against the size of a piece makes a U shape, lowest for pieces"
-        " of about a megabyte."
+        "Time against the size of a piece makes a U shape, with a flat bottom"
+        " for pieces of a few megabytes."
     ),
 )
 
@@ -295,11 +296,12 @@ lesson.show(
 #
 # The gain is largest on the big 2D grids. There the FFT wastes the most, and the fields are far
 # too large for the cache. The bar for 512 points and 250 modes has almost no modes to skip, so
-# its gain cannot come from a shorter transform. It comes from the other tricks, and from the two
-# handicaps below, in shares that we have not measured. The smallest gain is for the 1D network
-# of width 64. Most of its time goes to the pointwise products, which both libraries must do.
+# its gain cannot come from a shorter transform. It comes from the other tricks, and from two
+# handicaps of neuraloperator, in shares that we have not measured. The smallest gain is for the
+# 1D network of width 64. Most of its time goes to the pointwise products, which both libraries
+# must do.
 #
-# Read these numbers with the same care as any other comparison. As we configured it,
+# Those handicaps mean that you should read these numbers with care. As we configured it,
 # neuraloperator applies the GELU twice between layers, and it loses more time than we do to the
 # way that memory is allocated. Against that library at its best, our lead is smaller than the
 # bars show. The [benchmarks page](../docs/benchmarks.md) gives the method.

@@ -671,8 +671,9 @@ lesson.table(pd.DataFrame(errors))
 # Fourier space. Moved to the right-hand side, this term would change the state by
 # $c(\hat u) = -\tau\, ik\, \widehat{u^2} / 2$ in one step. Squaring doubles the wavenumbers, and
 # those beyond the grid's limit are aliased. The aliases that come from the lowest two thirds of
-# the modes all land in the top third. So we drop the top third of the change, and the state then
-# has almost nothing there.
+# the modes all land in the top third. So we drop the top third of the change, which removes
+# those aliases. It also keeps the state's own top third almost empty, so that hardly any others
+# are made.
 #
 # Each step first estimates the state at its midpoint, and then uses the change measured there:
 #

@@ -373,7 +373,7 @@ test = ca.generate(
 
 
 def entrant(name, solve):
-    seconds = min(timeit.repeat(solve, number=1, repeat=3))
+    seconds = min(timeit.repeat(solve, number=1, repeat=15))
     error = ca.relative_l2(solve().view_as(test.targets), test.targets)
     return {
         "name": name,

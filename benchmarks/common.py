@@ -54,13 +54,19 @@ def training_step(
 ) -> Callable[[], None]:
     """Forward, backward and Adam, with torch's default Adam on both sides unless told."""
     x, y = torch.randn(2, shape.batch, 1, *shape.grid, device=device)
-    optimiser = torch.optim.Adam(model.to(device).parameters(), 1e-4, **adam)
+    parameters = list(model.to(device).parameters())
+    # Fused Adam refuses the peer's complex weights, but takes real views of them.
+    views = {p: torch.view_as_real(p.detach()) for p in parameters if p.is_complex() and adam}
+    optimiser = torch.optim.Adam([views.get(p, p) for p in parameters], 1e-4, **adam)
 
     def step() -> None:
-        optimiser.zero_grad()
+        for p in parameters:
+            p.grad = None
         with torch.autocast(device, torch.bfloat16, half, cache_enabled=False):
             output = model(x)
         (output - y).square().mean().backward()
+        for p, view in views.items():
+            view.grad = torch.view_as_real(p.grad)
         optimiser.step()
 
     return step

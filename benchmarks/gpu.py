@@ -3,37 +3,89 @@
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
+from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import torch
+import torch.nn.functional as F
 from common import REFERENCE, Shape, race, report, training_step
 
-from cafno_utils.training.graph import capture
-from cafno_utils.training.loop import tf32
+from cafno_utils.kernels.cuda import tf32
+from cafno_utils.training.graph import WARMUP_STEPS, capture
 
 SHAPES = {
     "reference": REFERENCE,
     "1D study": Shape((128,), 12, 32, 20),
     "32²": Shape((32, 32), 8, 32, 20),
+    "85²": Shape((85, 85), 12, 32, 20),
     "256²": Shape((256, 256), 16, 32, 8),
     "3D": Shape((64, 64, 64), 8, 32, 4),
 }
+STEPS = 5  # in one turn, queued without waiting, as in training
 
 
-def prepared(model, shape, *, fast=False, triton=False, half=False):
-    """A step: eager in float32, or with `fast` as a CUDA graph in TF32."""
-    adam = {"capturable": True, "fused": not any(p.is_complex() for p in model.parameters())}
-    step = training_step(model, shape, "cuda", half, **adam if fast else {})
-    if not fast:
-        return step
-    os.environ["CAFNO_CUDA"] = "triton" if triton else ""
-    with tf32(True):
-        for _ in range(3):
+class EveryOtherGelu:
+    """The peer calls its activation twice between layers, and the model needs only one."""
+
+    active = False
+
+    def __call__(self, x):
+        self.active = not self.active
+        return F.gelu(x) if self.active else x
+
+
+def tuned_peer(shape: Shape) -> torch.nn.Module:
+    model = shape.peer()
+    model.fno_blocks.non_linearity = EveryOtherGelu()
+    return model
+
+
+def graphed(model, shape: Shape, precision: str = "tf32", option: str = "triton") -> Callable:
+    """A step with fused Adam, as a CUDA graph. `option` is the value of CAFNO_CUDA."""
+    step = training_step(model, shape, "cuda", precision == "bfloat16", fused=True, capturable=True)
+    with tf32(precision == "tf32"), mock.patch.dict(os.environ, CAFNO_CUDA=option):
+        for _ in range(WARMUP_STEPS):
             step()
         replay = capture(step)
-    os.environ["CAFNO_CUDA"] = ""
     return lambda held=step: replay()  # the graph needs the step's tensors to stay alive
+
+
+def milliseconds(steps: dict[str, Callable], seconds: float = 1) -> dict[str, float]:
+    turns = {name: lambda s=step: [s() for _ in range(STEPS)] for name, step in steps.items()}
+    return {name: ms / STEPS for name, ms in race(turns, seconds).items()}
+
+
+def measure(shape: Shape) -> dict[str, float]:
+    steps = {
+        "peer as shipped": training_step(shape.peer(), shape, "cuda"),
+        "peer, best in float32": graphed(tuned_peer(shape), shape, "float32"),
+        "peer, best in TF32": graphed(tuned_peer(shape), shape),
+        "no graph": training_step(shape.ours(), shape, "cuda"),
+        "float32": graphed(shape.ours(), shape, "float32"),
+        "TF32 without Triton": graphed(shape.ours(), shape, option="none"),
+        "TF32": graphed(shape.ours(), shape),
+        "bfloat16": graphed(shape.ours(), shape, "bfloat16"),
+    }
+    return milliseconds(steps)
+
+
+def speed_ups(ms: dict[str, float]) -> dict[str, float]:
+    return {
+        "float32, over as shipped": ms["peer as shipped"] / ms["float32"],
+        "float32, over its best": ms["peer, best in float32"] / ms["float32"],
+        "TF32, over as shipped": ms["peer as shipped"] / ms["TF32"],
+        "TF32, over its best": ms["peer, best in TF32"] / ms["TF32"],
+    }
+
+
+def time_steps() -> None:
+    times = {name: measure(shape) for name, shape in SHAPES.items()}
+    tables = {
+        "Milliseconds a training step": [{"shape": name} | ms for name, ms in times.items()],
+        "Speed-up over the peer": [{"shape": name} | speed_ups(ms) for name, ms in times.items()],
+    }
+    report("gpu", tables, "cuda")
 
 
 def main() -> None:
@@ -41,22 +93,8 @@ def main() -> None:
         sys.exit("there is no GPU here")
     tests = Path(__file__).parents[1] / "tests"
     files = [tests / "test_triton.py", tests / "test_cuda.py"]
-    subprocess.run([sys.executable, "-m", "pytest", "-q", *files], check=True)
-    rows = []
-    for name, shape in SHAPES.items():
-        steps = {
-            "eager": prepared(shape.ours(), shape),
-            "graph": prepared(shape.ours(), shape, fast=True),
-            "graph, Triton": prepared(shape.ours(), shape, fast=True, triton=True),
-            "graph, Triton, bfloat16": prepared(
-                shape.ours(), shape, fast=True, triton=True, half=True
-            ),
-        }
-        if find_spec("neuralop"):
-            steps["peer as shipped"] = prepared(shape.peer(), shape)
-            steps["peer at its best"] = prepared(shape.peer(), shape, fast=True)
-        rows.append({"shape": name} | race(steps, 2))
-    report("gpu", {"Milliseconds a training step": rows}, "cuda")
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "-n", "auto", *files], check=True)
+    time_steps()
 
 
 if __name__ == "__main__":

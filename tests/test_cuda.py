@@ -6,9 +6,12 @@ import truths
 from torch.testing import assert_close
 
 import cafno_utils as ca
+from cafno_utils.kernels.cuda import tf32
+from cafno_utils.spectral.diagnosis import diagnose
+from cafno_utils.training.graph import capture
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-OPTIONS = ["", "graph", "triton", "graph,triton"]
+OPTIONS = ["none", "graph", "triton", "graph,triton"]
 
 
 @pytest.mark.parametrize("batch", [1, 300])
@@ -51,3 +54,38 @@ def test_lower_precisions_and_teams_learn(monkeypatch, option, precision):
         *ca.fit_many(splits, range(3), "standard", **options),
     ]
     assert all(run.history.val_error.iloc[-1] < 0.1 for run in runs)
+
+
+def test_a_diagnosis_is_the_same_on_the_device():
+    data = ca.generate("heat", 300, (16, 16), sensors=2, output_noise=0.1)
+    assert str(diagnose(data.to("cuda"))) == str(diagnose(data))
+
+
+def test_the_kernels_keep_the_accuracy_of_float32_and_tf32_does_not_shrink_it(monkeypatch):
+    monkeypatch.setenv("CAFNO_CUDA", "triton")
+    torch.manual_seed(0)
+    model, x = ca.FNO(1, 1, 64, ca.ModeSet.box(12, 12)), truths.white(2, 1, (64, 64)).float()
+    exact = truths.fno(x, model)
+    for wanted, allowed in ((False, 1e-5), (True, 3e-3)):
+        with tf32(wanted):
+            found = model.cuda()(x.cuda()).cpu().double()
+        assert ca.relative_l2(found, exact) < allowed
+        assert abs(found.std() / exact.std() - 1) < allowed / 3
+
+
+def test_a_fit_ignores_and_restores_the_callers_tf32():
+    train, val = ca.generate("burgers", 110, (64,)).split(0.8, 0.2)
+    errors = []
+    for setting in ("high", "highest"):
+        torch.set_float32_matmul_precision(setting)
+        errors.append(ca.fit(train, val, epochs=3, width=16, progress=False).history.val_error)
+        assert torch.get_float32_matmul_precision() == setting
+    assert errors[0].equals(errors[1])
+
+
+def test_a_graph_outlives_those_captured_before_and_after_it():
+    tall = torch.randn(2**15, 64, device="cuda")  # cuBLAS sums this product in its workspace
+    expected = tall.T @ tall
+    replay = [capture(lambda: tall.T @ tall) for _ in range(40)][20]
+    torch.cuda.empty_cache()
+    assert_close(replay(), expected)

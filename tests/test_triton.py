@@ -11,13 +11,15 @@ import truths
 
 import cafno_utils as ca
 from cafno_utils.kernels import block
-from cafno_utils.model import fno
+from cafno_utils.kernels.cuda import tf32
+from cafno_utils.model import spectral_conv
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu" and __name__ != "__main__":
     os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined
 triton = pytest.importorskip("triton")
 gpu = importlib.import_module("cafno_utils.kernels.gpu")
+gpu_mix = importlib.import_module("cafno_utils.kernels.gpu_mix")
 
 
 def operands(lines, n, d_in, width, rows, out, head, dtype=torch.float32):
@@ -44,62 +46,106 @@ def test_results_and_gradients(monkeypatch, sizes, head):
     truths.assert_same_with_gradients(found, expected, leaves, 2e-5)
 
 
-@pytest.mark.parametrize("grid", [(19,), (6, 9), (3, 4, 6)])
-def test_a_whole_network_on_irregular_sets(monkeypatch, grid):
-    def through_kernels(v, W, b, branch, S, A=None, R=None):
-        g = branch()
-        assert gpu.suits(v, W, b, g, S, A, R)
-        return block.Fused.apply(gpu, None, v, W, b, g, S, A, R)
+@pytest.fixture
+def calls(monkeypatch):
+    """Send a model through the kernels, and list those that it launches."""
+    launched = []
+    for module in (block, spectral_conv):
+        monkeypatch.setattr(module, "uses_triton", lambda like: True)
+    for module in (gpu, gpu_mix):
+        for kernel in (module.forward_kernel, module.backward_kernel):
+            monkeypatch.setattr(
+                kernel, "pre_run_hooks", [lambda *args, k=kernel, **kwargs: launched.append(k)]
+            )
+    return launched
 
-    monkeypatch.setattr(fno, "block", through_kernels)
+
+def on_device(model, x):
+    weights = {name: p.to(DEVICE) for name, p in model.named_parameters()}
+    return torch.func.functional_call(model, weights, x.to(DEVICE)).cpu()
+
+
+@pytest.mark.parametrize(("grid", "batch"), [((19,), 35), ((6, 9), 2), ((3, 4, 6), 2)])
+def test_a_whole_network_on_irregular_sets(calls, grid, batch):
     torch.manual_seed(0)
     sets = [ca.ModeSet(torch.randint(-3, 4, (7, len(grid)))) for _ in range(3)]
-    model, x = ca.FNO(2, 2, 20, sets), truths.white(2, 2, grid).float()
-    expected = truths.fno(x, model)
-    weights = {name: p.to(DEVICE) for name, p in model.named_parameters()}
-    found = torch.func.functional_call(model, weights, x.to(DEVICE)).cpu()
-    truths.assert_same_with_gradients(found, expected, list(model.parameters()), 2e-5)
+    model, x = ca.FNO(2, 2, 20, sets), truths.white(batch, 2, grid).float().requires_grad_()
+    leaves = [x, *model.parameters()]
+    truths.assert_same_with_gradients(on_device(model, x), truths.fno(x, model), leaves, 2e-5)
+    assert len(calls) == 3 * 4
+
+
+@pytest.mark.parametrize("modes", [ca.ModeSet.full((4, 6)), ca.ModeSet([(5, 5)])])
+def test_mixing_at_dc_and_nyquist_and_with_no_mode_that_the_grid_holds(calls, modes):
+    layer, x = ca.SpectralConv(3, 17, modes), truths.white(2, 3, (4, 6)).float().requires_grad_()
+    found, expected = on_device(layer, x), truths.spectral_conv(x, layer)
+    truths.assert_same_with_gradients(found, expected, [x, layer.weight], 2e-5)
+    assert len(calls) == 2
+
+
+def test_second_derivatives(calls):
+    torch.manual_seed(0)
+    model = ca.FNO(2, 2, 20, ca.ModeSet.box(2, 2), 3)
+    x = truths.white(2, 2, (4, 5)).float().requires_grad_()
+    outputs = on_device(model, x), truths.fno(x, model)
+    slopes = [torch.autograd.grad(y.square().sum(), x, create_graph=True)[0] for y in outputs]
+    truths.assert_same_with_gradients(*slopes, [x, *model.parameters()], 1e-4)
+    assert calls
 
 
 def test_what_the_kernels_cannot_take_is_left_to_torch():
     assert not gpu.suits(*operands(2, 8, 4, 129, 4, 4, False))
-    assert not gpu.suits(*operands(2, 8, 4, 4, 4, 4, False, torch.float64))
 
 
-def compile_for_hopper():
-    """The reference layers, and the largest that `suits` lets through."""
+@pytest.mark.parametrize("kernel", ["forward_kernel", "backward_kernel"])
+def test_torch_stands_in_for_a_kernel_that_exceeds_the_cards_memory(calls, monkeypatch, kernel):
+    def refuse(*args, **kwargs):
+        raise triton.OutOfResources(2**17, 2**16, "shared memory")
+
+    monkeypatch.setattr(getattr(gpu, kernel), "run", refuse)
+    torch.manual_seed(0)
+    model, x = ca.FNO(2, 2, 20, ca.ModeSet.box(2, 2), 3), truths.white(2, 2, (4, 5)).float()
+    leaves = list(model.parameters())
+    truths.assert_same_with_gradients(on_device(model, x), truths.fno(x, model), leaves, 2e-5)
+
+
+def shared_memory(kernel, fixed, architecture):
+    """Compile for a card that need not be here."""
     from triton.backends.compiler import GPUTarget
 
-    most = [gpu.LIMITS[name] for name in ("IN", "C", "ROWS", "OUT")]
-    cases = [((64, 64, 24, 24), False, "fp32", "tf32"), ((64, 128, 24, 1), True, "bf16", "tf32")]
-    cases += [
-        ((2, 20, 6, 6), False, "fp32", "ieee"),
-        (most, False, "fp32", "tf32"),
-        (most, True, "fp32", "tf32"),
-    ]
-    for sizes, head, dtype, precision in cases:
-        v, W, _, _, S, A, R = operands(1, 64, *sizes, head)
-        fixed = gpu.constants(v, W, S, *gpu._edge(A, R)) | {"EACH": 3, "PRECISION": precision}
-        types = dict.fromkeys(("h", "dW", "db", "dg", "dR"), "*fp32") | {"lines": "i32"}
-        types |= dict.fromkeys(fixed, "constexpr")
-        for kernel in (gpu.forward_kernel, gpu.backward_kernel):
-            signature = {name: types.get(name, f"*{dtype}") for name in kernel.arg_names}
-            constants = {name: fixed[name] for name in signature if name in fixed}
-            built = triton.compile(
-                triton.compiler.ASTSource(kernel, signature, constants),
-                GPUTarget("cuda", 90, 32),
-                {"num_warps": gpu.WARPS, "num_stages": 1},
-            )
-            print(len(built.asm["cubin"]), built.metadata.shared)
+    field = "*bf16" if fixed["PRECISION"] == "bfloat16" else "*fp32"
+    types = dict.fromkeys([*gpu.VARYING, "batch"], "i32") | {"modes": "*i64", "sums": "*fp32"}
+    types |= dict.fromkeys(fixed, "constexpr")
+    signature = {name: types.get(name, field) for name in kernel.arg_names}
+    constants = {name: fixed[name] for name in signature if name in fixed}
+    options = {name: fixed[name] for name in ("num_warps", "num_stages")}
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    return triton.compile(source, GPUTarget("cuda", architecture, 32), options).metadata.shared
 
 
-def test_the_kernels_compile_for_sm_90_within_its_shared_memory():
+def print_shared_memory(architecture):
+    """The layers of the default width, and the widest mixing, which has no fallback."""
+    for dtype, wanted in ((torch.float32, False), (torch.float32, True), (torch.bfloat16, False)):
+        with tf32(wanted):
+            M = torch.empty(1, 2, gpu_mix.WIDEST, gpu_mix.WIDEST, dtype=dtype)
+            cases = [(gpu_mix, gpu_mix.constants(M))]
+            for sizes, head in (((32, 32, 24, 24), False), ((32, 64, 24, 1), True)):
+                v, W, _, _, S, A, R = operands(1, 64, *sizes, head, dtype)
+                cases.append((gpu, gpu.constants(v, W, S, A, R)))
+        for module, fixed in cases:
+            for kernel in (module.forward_kernel, module.backward_kernel):
+                print(shared_memory(kernel, fixed, architecture))
+
+
+@pytest.mark.parametrize(("architecture", "kib"), [(80, 163), (86, 99), (89, 99), (90, 227)])
+def test_the_kernels_compile_within_each_cards_shared_memory(architecture, kib):
+    command = [sys.executable, __file__, str(architecture)]
     compiling = os.environ | {"TRITON_INTERPRET": "0"}
-    done = subprocess.run([sys.executable, __file__], env=compiling, capture_output=True, text=True)
+    done = subprocess.run(command, env=compiling, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    built = [tuple(map(int, line.split())) for line in done.stdout.splitlines()]
-    assert len(built) == 10 and all(size > 0 and shared <= 227 * 1024 for size, shared in built)
+    used = list(map(int, done.stdout.split()))
+    assert len(used) == 18 and max(used) <= kib * 1024
 
 
 if __name__ == "__main__":
-    compile_for_hopper()
+    print_shared_memory(int(sys.argv[1]))

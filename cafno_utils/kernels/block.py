@@ -9,8 +9,8 @@ A u, the first step of the next layer's transform; the last returns only u R, th
 fast memory, and `block` chooses among the three.
 """
 
-import os
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +19,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cafno_utils.kernels import cpu
+from cafno_utils.kernels.cuda import uses_triton
 from cafno_utils.kernels.transform import along, traced
 
 Maybe = Tensor | None
@@ -39,7 +40,8 @@ def definition(
 
 
 class Fused(torch.autograd.Function):
-    """`definition` by a module's own `forward` and `backward`."""
+    """`definition` by a module's own `forward` and `backward`. Where the latter raises one of the
+    module's errors `TOO_LARGE`, autograd stands in for it."""
 
     @staticmethod
     def forward(
@@ -56,22 +58,19 @@ class Fused(torch.autograd.Function):
         saved, needs = list(ctx.saved_tensors), ctx.needs_input_grad[2:]
         if ctx.remake:
             saved[3] = ctx.remake()
-        if torch.is_grad_enabled():  # second derivatives need a gradient that has its own graph
+        # Second derivatives need a gradient that has its own graph.
+        if not (again := torch.is_grad_enabled()):
+            with torch.autocast(dy.device.type, enabled=False), suppress(*ctx.path.TOO_LARGE):
+                dv, dW, db, dg, dR = ctx.path.backward(dy, dh, *saved)
+                return None, None, dv, dW, db, dg, None, None, dR
+        with torch.enable_grad():
             # Views, so that a path from one operand to another is not counted here as well.
             operands = [None if x is None else x.view_as(x) for x in saved[:7]]
             y, h = definition(*operands)  # type: ignore[arg-type]
-            wanted: Any = [x for x, needed in zip(operands, needs, strict=True) if needed]
-            outputs, seeds = ([y], [dy]) if h is None or dh is None else ([y, h], [dy, dh])
-            found = iter(torch.autograd.grad(outputs, wanted, seeds, create_graph=True))
-            return None, None, *(next(found) if needed else None for needed in needs)
-        with torch.autocast(dy.device.type, enabled=False):
-            dv, dW, db, dg, dR = ctx.path.backward(dy, dh, *saved)
-        return None, None, dv, dW, db, dg, None, None, dR
-
-
-def cuda_option(name: str) -> bool:
-    """Whether CAFNO_CUDA lists `name`. Code that has never run on a GPU is off unless it does."""
-    return name in os.environ.get("CAFNO_CUDA", "").split(",")
+        wanted: Any = [x for x, needed in zip(operands, needs, strict=True) if needed]
+        outputs, seeds = ([y], [dy]) if h is None or dh is None else ([y, h], [dy, dh])
+        found = iter(torch.autograd.grad(outputs, wanted, seeds, create_graph=again))
+        return None, None, *(next(found) if needed else None for needed in needs)
 
 
 def block(
@@ -85,13 +84,13 @@ def block(
 ) -> tuple[Tensor, Maybe]:
     """`definition` with g = branch(), by the fastest path that suits the operands."""
     operands = (v, W, b, branch(), S, A, R)
-    if not traced():
-        if v.is_cpu and cpu.suits(v, W):
-            lean = cpu.is_large(v, W) or not torch.is_grad_enabled()
-            return Fused.apply(cpu, branch if lean else None, *operands)
-        if v.is_cuda and cuda_option("triton"):
-            from cafno_utils.kernels import gpu
+    if uses_triton(v):
+        from cafno_utils.kernels import gpu
 
-            if gpu.suits(*operands):
+        if gpu.suits(*operands):
+            with suppress(*gpu.TOO_LARGE):
                 return Fused.apply(gpu, None, *operands)
+    elif not traced() and v.is_cpu and cpu.suits(v, W):
+        lean = cpu.is_large(v, W) or not torch.is_grad_enabled()
+        return Fused.apply(cpu, branch if lean else None, *operands)
     return definition(*operands)

@@ -13,6 +13,7 @@ CHUNK_BYTES = 2**22
 # Above this size the backward pass recomputes g and z = v W + b + S g. That costs a tenth of the
 # step, and a layer then stores one field instead of two, the head none instead of four.
 KEEP_BYTES = 2**24
+TOO_LARGE = ()  # any layer fits
 
 
 def _line_bytes(v: Tensor, W: Tensor) -> int:

@@ -1,11 +1,9 @@
 """`block.definition` as two Triton kernels, which read v once and never store z.
 
-A line is cut into segments, and a segment into tiles of points. Sums over points (A u, and the
-gradients of all but v) gather in registers, and are written as partial sums that torch adds up:
-there are no atomics, so a result is the same in every run.
-
-These kernels are checked in Triton's interpreter and compiled for sm_90, but have never run on a
-GPU. `CAFNO_CUDA=triton` turns them on.
+A program takes the same few points of many lines, so that it reads the weights once. Sums over
+points (A u, and the gradients of all but v) are written as partial sums that torch adds up: there
+are no atomics, so a result is the same in every run. Inside, z is held as (channels, points),
+which lets the tensor cores take it from registers for those sums.
 """
 # mypy: disable-error-code="no-untyped-def"
 
@@ -16,181 +14,166 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from cafno_utils.kernels.tiles import dot, load, load_strided, padded, precision, store
+
 Maybe = Tensor | None
-TILE, SEGMENT = 32, 256  # points
-PROGRAMS = 512  # of the backward kernel, at most: each writes a partial sum of dW
-LIMITS = {"IN": 64, "C": 128, "ROWS": 64, "OUT": 64}  # what fits in shared memory
-WARPS = 8
+LIMITS = {"IN": 64, "C": 128, "ROWS": 64, "OUT": 64}
+TOO_LARGE = (triton.OutOfResources,)  # within those, a layer can still exceed a small card's memory
+PROGRAMS = 264
+VARYING = ["lines", "N", "rows", "out"]  # new values of these need no new compilation
 
 
 @triton.jit
-def _load(pointer, rows, height, width: tl.constexpr, padded: tl.constexpr):
-    """Those rows of a row-major (height, width) matrix, with zeros beyond its edges."""
-    columns = tl.arange(0, padded)[None, :]
-    inside = (rows[:, None] < height) & (columns < width)
-    return tl.load(pointer + rows[:, None] * width + columns, inside, other=0.0)
+def _normal(z):
+    """Φ(z) and its derivative, to 1e-7, from one exponential: Abramowitz and Stegun, 26.2.17."""
+    density = 0.3989422804014327 * tl.exp(-0.5 * z * z)
+    t = 1 / (1 + 0.2316419 * tl.abs(z))
+    series = -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))
+    tail = density * t * (0.31938153 + t * series)
+    return tl.where(z < 0, tail, 1 - tail), density
 
 
 @triton.jit
-def _store(pointer, values, rows, height, width: tl.constexpr):
-    columns = tl.arange(0, values.shape[1])[None, :]
-    inside = (rows[:, None] < height) & (columns < width)
-    tl.store(pointer + rows[:, None] * width + columns, values.to(pointer.dtype.element_ty), inside)
-
-
-@triton.jit
-def _dot(left, right, like, PRECISION: tl.constexpr):
-    return tl.dot(left.to(like.dtype), right.to(like.dtype), input_precision=PRECISION)
-
-
-@triton.jit
-def _normal_cdf(z):
-    return 0.5 + 0.5 * tl.erf(z * 0.7071067811865476)
-
-
-@triton.jit
-def forward_kernel(
-    v, W, b, g, S, E, y, h,
-    N: tl.constexpr, IN: tl.constexpr, C: tl.constexpr, ROWS: tl.constexpr, OUT: tl.constexpr,
-    IN_: tl.constexpr, C_: tl.constexpr, ROWS_: tl.constexpr, OUT_: tl.constexpr,
-    HEAD: tl.constexpr, TILE: tl.constexpr, TILES: tl.constexpr, PRECISION: tl.constexpr,
-):  # fmt: skip
-    """E is R (C, OUT) for the head and Aᵀ (N, OUT) otherwise. X_ is X padded to a power of two."""
-    line, segment = tl.program_id(0).to(tl.int64), tl.program_id(1)
-    channels = tl.arange(0, C_)
-    weights = _load(W, tl.arange(0, IN_), IN, C, C_)
-    bias = tl.load(b + channels, channels < C, other=0.0)[None, :]
-    waves = _load(g + line * ROWS * C, tl.arange(0, ROWS_), ROWS, C, C_)
-    analysed = tl.zeros((OUT_, C_), tl.float32)
-    for tile in range(TILES):
-        points = (segment * TILES + tile) * TILE + tl.arange(0, TILE)
-        field = _load(v + line * N * IN, points, N, IN, IN_)
-        z = _dot(field, weights, field, PRECISION) + bias
-        z += _dot(_load(S, points, N, ROWS, ROWS_), waves, field, PRECISION)
-        u = z * _normal_cdf(z)
-        if HEAD:
-            out = _dot(u, _load(E, channels, C, OUT, OUT_), field, PRECISION)
-            _store(y + line * N * OUT, out, points, N, OUT)
-        else:
-            _store(y + line * N * C, u, points, N, C)
-            analysed += _dot(tl.trans(_load(E, points, N, OUT, OUT_)), u, field, PRECISION)
-    if not HEAD:
-        part = line * tl.num_programs(1) + segment
-        _store(h + part * OUT * C, analysed, tl.arange(0, OUT_), OUT, C)
-
-
-@triton.jit
-def backward_kernel(
-    v, W, b, g, S, E, dy, dh, dv, dW, db, dg, dR, lines,
-    N: tl.constexpr, IN: tl.constexpr, C: tl.constexpr, ROWS: tl.constexpr, OUT: tl.constexpr,
-    IN_: tl.constexpr, C_: tl.constexpr, ROWS_: tl.constexpr, OUT_: tl.constexpr,
-    HEAD: tl.constexpr, TILE: tl.constexpr, TILES: tl.constexpr, PRECISION: tl.constexpr,
-    EACH: tl.constexpr,
-):  # fmt: skip
-    """A program takes one segment of EACH lines."""
-    segment, segments = tl.program_id(1), tl.num_programs(1)
-    channels, rows = tl.arange(0, C_), tl.arange(0, ROWS_)
-    weights = _load(W, tl.arange(0, IN_), IN, C, C_)
-    bias = tl.load(b + channels, channels < C, other=0.0)[None, :]
-    sum_W = tl.zeros((IN_, C_), tl.float32)
-    sum_b = tl.zeros((C_,), tl.float32)
-    sum_R = tl.zeros((C_, OUT_), tl.float32)
-    for each in range(EACH):
-        line = tl.program_id(0).to(tl.int64) * EACH + each
-        real = (line < lines).to(tl.int32)  # a line past the end has no rows, so it adds nothing
-        waves = _load(g + line * ROWS * C, rows, real * ROWS, C, C_)
-        sum_g = tl.zeros((ROWS_, C_), tl.float32)
-        for tile in range(TILES):
-            points = (segment * TILES + tile) * TILE + tl.arange(0, TILE)
-            field = _load(v + line * N * IN, points, real * N, IN, IN_)
-            basis = _load(S, points, N, ROWS, ROWS_)
-            z = _dot(field, weights, field, PRECISION) + bias + _dot(basis, waves, field, PRECISION)
-            cdf = _normal_cdf(z)
-            if HEAD:
-                seed = _load(dy + line * N * OUT, points, real * N, OUT, OUT_)
-                sum_R += _dot(tl.trans(z * cdf), seed, field, PRECISION)
-                du = _dot(seed, tl.trans(_load(E, channels, C, OUT, OUT_)), field, PRECISION)
-            else:
-                seed = _load(dh + line * OUT * C, tl.arange(0, OUT_), real * OUT, C, C_)
-                du = _dot(_load(E, points, N, OUT, OUT_), seed, field, PRECISION)
-                du += _load(dy + line * N * C, points, real * N, C, C_)
-            dz = du * (cdf + z * tl.exp(-0.5 * z * z) * 0.3989422804014327)
-            back = _dot(dz, tl.trans(weights), field, PRECISION)
-            _store(dv + line * N * IN, back, points, real * N, IN)
-            sum_W += _dot(tl.trans(field), dz, field, PRECISION)
-            sum_g += _dot(tl.trans(basis), dz, field, PRECISION)
-            sum_b += tl.sum(dz, 0)
-        _store(dg + (line * segments + segment) * ROWS * C, sum_g, rows, real * ROWS, C)
-    part = tl.program_id(0) * segments + segment
-    _store(dW + part * IN * C, sum_W, tl.arange(0, IN_), IN, C)
-    tl.store(db + part * C + channels, sum_b, channels < C)
+def _edge(E, start, N, out, C, C_: tl.constexpr, OUT: tl.constexpr, TILE: tl.constexpr,
+          HEAD: tl.constexpr):  # fmt: skip
+    """Rᵀ for the head, and otherwise the columns of A for the points from `start`."""
     if HEAD:
-        _store(dR + part * C * OUT, sum_R, channels, C, OUT)
+        edge = load(E, out, C, OUT, C_)
+    else:
+        edge = load_strided(E + start, out, N - start, N, 1, OUT, TILE)
+    return edge
 
 
-def constants(v: Tensor, W: Tensor, S: Tensor, E: Tensor, head: bool) -> dict[str, Any]:
-    sizes = {"IN": W.shape[0], "C": W.shape[1], "ROWS": S.shape[1], "OUT": E.shape[1]}
-    padded = {f"{name}_": max(16, triton.next_power_of_2(size)) for name, size in sizes.items()}
-    tiles = triton.cdiv(min(v.shape[1], SEGMENT), TILE)
-    precision = "tf32" if torch.backends.cuda.matmul.fp32_precision == "tf32" else "ieee"
-    rest = {"N": v.shape[1], "HEAD": head, "TILE": TILE, "TILES": tiles, "PRECISION": precision}
-    return sizes | padded | rest
+@triton.jit(do_not_specialize=VARYING)
+def forward_kernel(
+    v, W, b, g, S, E, y, h, lines, N, rows, out,
+    IN: tl.constexpr, C: tl.constexpr, W_IN: tl.constexpr, W_C: tl.constexpr,
+    IN_: tl.constexpr, C_: tl.constexpr, ROWS: tl.constexpr, OUT: tl.constexpr,
+    HEAD: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
+):  # fmt: skip
+    """W_IN and W_C are W's strides. IN_, C_, ROWS and OUT are IN, C, rows and out, padded."""
+    start = tl.program_id(1) * TILE
+    n = N - start
+    weights, bias = load_strided(W, C, IN, W_C, W_IN, C_, IN_), load(b, C, 1, C_, 1)
+    basis = load(S + start * rows, n, rows, TILE, ROWS)
+    edge = _edge(E, start, N, out, C, C_, OUT, TILE, HEAD)
+    for i in range(tl.program_id(0), lines, tl.num_programs(0)):
+        line = tl.cast(i, tl.int64)
+        point, part = line * N + start, line * tl.num_programs(1) + tl.program_id(1)
+        field = load(v + point * IN, n, IN, TILE, IN_)
+        waves = load(g + line * rows * C, rows, C, ROWS, C_)
+        z = dot(weights, field.T, PRECISION, dot(waves.T, basis.T, PRECISION)) + bias
+        u = z * _normal(z)[0]
+        if HEAD:
+            store(y + point * out, dot(u.T, edge.T, PRECISION), n, out)
+        else:
+            store(y + point * C, u.T, n, C)
+            store(h + part * out * C, dot(u, edge.T, PRECISION).T, out, C)
+
+
+@triton.jit(do_not_specialize=VARYING)
+def backward_kernel(
+    v, W, b, g, S, E, dy, dh, dv, dg, sums, lines, N, rows, out,
+    IN: tl.constexpr, C: tl.constexpr, W_IN: tl.constexpr, W_C: tl.constexpr,
+    IN_: tl.constexpr, C_: tl.constexpr, ROWS: tl.constexpr, OUT: tl.constexpr,
+    HEAD: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
+):  # fmt: skip
+    """Each program writes one row of `sums`: its share of dWᵀ, then of db, then of dRᵀ."""
+    start = tl.program_id(1) * TILE
+    n = N - start
+    weights, bias = load_strided(W, C, IN, W_C, W_IN, C_, IN_), load(b, C, 1, C_, 1)
+    basis = load(S + start * rows, n, rows, TILE, ROWS)
+    edge = _edge(E, start, N, out, C, C_, OUT, TILE, HEAD)
+    dW, dR = tl.zeros((C_, IN_), tl.float32), tl.zeros((C_, OUT), tl.float32)
+    db = tl.zeros((C_,), tl.float32)
+    for i in range(tl.program_id(0), lines, tl.num_programs(0)):
+        line = tl.cast(i, tl.int64)
+        point, part = line * N + start, line * tl.num_programs(1) + tl.program_id(1)
+        field = load(v + point * IN, n, IN, TILE, IN_)
+        waves = load(g + line * rows * C, rows, C, ROWS, C_)
+        z = dot(weights, field.T, PRECISION, dot(waves.T, basis.T, PRECISION)) + bias
+        cdf, density = _normal(z)
+        if HEAD:
+            seed = load(dy + point * out, n, out, TILE, OUT)
+            dR = dot(z * cdf, seed, PRECISION, dR)
+            du = dot(edge.T, seed.T, PRECISION)
+        else:
+            du = dot(load(dh + line * out * C, out, C, OUT, C_).T, edge, PRECISION)
+            du += load(dy + point * C, n, C, TILE, C_).T
+        dz = du * (cdf + z * density)
+        db += tl.sum(dz, 1)
+        dW = dot(dz, field, PRECISION, dW)
+        store(dg + part * rows * C, dot(dz, basis, PRECISION).T, rows, C)
+        if dv is not None:
+            store(dv + point * IN, dot(dz.T, weights, PRECISION), n, IN)
+    program = tl.program_id(0) * tl.num_programs(1) + tl.program_id(1)
+    sums += program * C * (IN + 1 + out * HEAD)
+    store(sums, dW, C, IN)
+    store(sums + C * IN, db[None, :], 1, C)
+    if HEAD:
+        store(sums + C * IN + C, dR.T, out, C)
+
+
+def constants(v: Tensor, W: Tensor, S: Tensor, A: Maybe, R: Maybe) -> dict[str, Any]:
+    """All that a kernel is compiled for."""
+    (IN, C), (W_IN, W_C) = W.shape, W.stride()
+    fixed: dict[str, Any] = {"IN": IN, "C": C, "W_IN": W_IN, "W_C": W_C, "HEAD": R is not None}
+    fixed |= {"IN_": padded(IN), "C_": padded(C), "PRECISION": precision(v)}
+    fixed |= {"ROWS": padded(S.shape[1]), "OUT": padded(len(_last_map(A, R)))}
+    tile = 32 if fixed["PRECISION"] == "float32" else 64
+    warps = 8 if C > 64 else 4
+    return fixed | {"TILE": min(tile, padded(len(S))), "num_warps": warps, "num_stages": 1}
+
+
+def _last_map(A: Any, R: Maybe) -> Tensor:
+    return A if R is None else R.T
+
+
+def _programs(v: Tensor, fixed: dict[str, Any]) -> tuple[int, int]:
+    """How many share the lines, and how many share each line's points."""
+    tiles = triton.cdiv(v.shape[1], fixed["TILE"])
+    return min(len(v), max(1, PROGRAMS // tiles)), tiles
+
+
+def _parts(v: Tensor, tiles: int, *shape: int) -> Tensor:
+    return v.new_empty(len(v), tiles, *shape, dtype=v.dtype if tiles == 1 else torch.float32)
 
 
 def _total(parts: Tensor, like: Tensor) -> Tensor:
-    return (parts[:, 0] if parts.shape[1] == 1 else parts.sum(1)).to(like.dtype)
-
-
-@torch.library.custom_op("cafno::block", mutates_args=())
-def block_op(
-    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, E: Tensor, head: bool
-) -> tuple[Tensor, Tensor]:
-    fixed, segments = constants(v, W, S, E, head), triton.cdiv(v.shape[1], SEGMENT)
-    y = v.new_empty(*v.shape[:2], fixed["OUT" if head else "C"])
-    h = v.new_empty(len(v), segments, 0 if head else fixed["OUT"], fixed["C"], dtype=torch.float32)
-    operands = (x.contiguous() for x in (v, W, b, g, S, E))
-    forward_kernel[len(v), segments](*operands, y, h, **fixed, num_warps=WARPS, num_stages=1)
-    return y, _total(h, v)
-
-
-@torch.library.custom_op("cafno::block_backward", mutates_args=())
-def block_backward_op(
-    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, E: Tensor, head: bool,
-    dy: Tensor, dh: Tensor,
-) -> list[Tensor]:  # fmt: skip
-    fixed, segments = constants(v, W, S, E, head), triton.cdiv(v.shape[1], SEGMENT)
-    each = triton.cdiv(len(v) * segments, PROGRAMS)
-    groups = triton.cdiv(len(v), each)
-    dv, dg = v.new_empty(v.shape), v.new_empty(len(v), segments, *g.shape[1:], dtype=torch.float32)
-    shapes = (W.shape, b.shape, E.shape if head else (0,))
-    dW, db, dR = (dg.new_empty(groups * segments, *shape) for shape in shapes)
-    operands = (x.contiguous() for x in (v, W, b, g, S, E, dy, dh))
-    backward_kernel[groups, segments](
-        *operands, dv, dW, db, dg, dR, len(v), **fixed, EACH=each, num_warps=WARPS, num_stages=1
-    )
-    return [dv, dW.sum(0), db.sum(0), _total(dg, v), dR.sum(0)]
-
-
-def _edge(A: Any, R: Maybe) -> tuple[Tensor, bool]:
-    return (A.T, False) if R is None else (R, True)
+    return parts[:, 0] if parts.shape[1] == 1 else parts.sum(1).to(like.dtype)
 
 
 def suits(v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe) -> bool:
-    if S is None or (A is None and R is None) or v.dtype == torch.float64:
+    if S is None or (A is None and R is None):
         return False
-    fixed = constants(v, W, S, *_edge(A, R))
+    fixed = constants(v, W, S, A, R)
     return all(fixed[name] <= limit for name, limit in LIMITS.items())
 
 
 def forward(
     v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe, keep: bool
 ) -> tuple[Tensor, Maybe]:
-    y, h = block_op(v, W, b, g, S, *_edge(A, R))
-    return y, h if R is None else None
+    fixed, E = constants(v, W, S, A, R), _last_map(A, R)
+    programs = _programs(v, fixed)
+    y = v.new_empty(*v.shape[:2], len(b) if R is None else len(E))
+    h = _parts(v, programs[1], len(E), len(b)) if R is None else None
+    v, b, g, S, E = (x.contiguous() for x in (v, b, g, S, E))
+    forward_kernel[programs](v, W, b, g, S, E, y, h, len(v), *S.shape, len(E), **fixed)
+    return y, None if h is None else _total(h, v)
 
 
 def backward(
     dy: Tensor, dh: Maybe, v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe
 ) -> tuple[Maybe, ...]:
-    *gradients, dR = block_backward_op(v, W, b, g, S, *_edge(A, R), dy, dy if dh is None else dh)
-    return *gradients, None if R is None else dR
+    fixed, E = constants(v, W, S, A, R), _last_map(A, R)
+    programs, sizes = _programs(v, fixed), (W.numel(), len(b), 0 if R is None else R.numel())
+    dv = v.new_empty(v.shape) if v.requires_grad else None
+    dg = _parts(v, programs[1], *g.shape[1:])
+    sums = v.new_empty(*programs, sum(sizes), dtype=torch.float32)
+    v, b, g, S, E, dy = (x.contiguous() for x in (v, b, g, S, E, dy))
+    dh = None if dh is None else dh.contiguous()
+    backward_kernel[programs](
+        v, W, b, g, S, E, dy, dh, dv, dg, sums, len(v), *S.shape, len(E), **fixed
+    )
+    dW, db, dR = sums.sum((0, 1)).split(sizes)
+    return dv, dW.view(len(b), -1).T, db, _total(dg, v), None if R is None else dR.view(E.shape).T

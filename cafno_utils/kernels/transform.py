@@ -110,28 +110,40 @@ class MatrixTransform(Transform):
             self.inverse.append(self.real(E.T.copy()))
             self.sizes.append(len(used))
         self.A, self.S = self.forward.pop(), self.inverse.pop()
-        self.cells = math.prod(self.sizes)
+        self.cells, self.cell = math.prod(self.sizes), place
         # Where the modes stand among all combinations of those wavenumbers; in 1D they are all.
         rows = np.stack([place, place + self.cells], 1).ravel()
         self.rows = None if len(place) == self.cells else self.index(rows)
 
     def analyse(self, lines: Tensor) -> Tensor:
+        return self.pick(self.contract(lines))
+
+    def synthesise(self, c: Tensor) -> Tensor:
+        return self.expand(self.place(c))
+
+    def contract(self, lines: Tensor) -> Tensor:
+        """To the cells, (batch, 2 * cells, C): every combination of the axes' wavenumbers."""
         h, width = lines, lines.shape[-1]
         for axis in reversed(range(len(self.forward))):
             inner = math.prod(self.sizes[axis + 1 :]) * width
             h = along(self.forward[axis], h.reshape(-1, 2 * self.grid[axis], inner))
-        if self.rows is None:
-            return h.reshape(-1, 2, self.cells, width).permute(2, 1, 0, 3)
-        c = h.reshape(-1, 2 * self.cells, width).transpose(0, 1).index_select(0, self.rows)
-        return c.unflatten(0, (len(self.k), 2))
+        return h.reshape(-1, 2 * self.cells, width)
 
-    def synthesise(self, c: Tensor) -> Tensor:
+    def pick(self, h: Tensor) -> Tensor:
+        if self.rows is None:
+            return h.unflatten(1, (2, self.cells)).permute(2, 1, 0, 3)
+        return h.transpose(0, 1).index_select(0, self.rows).unflatten(0, (len(self.k), 2))
+
+    def place(self, c: Tensor) -> Tensor:
         batch, width = c.shape[2:]
         g = (c * self.weight).permute(2, 1, 0, 3)
-        if self.rows is not None:
-            g = c.new_zeros(batch, 2 * self.cells, width).index_copy(
-                1, self.rows, g.transpose(1, 2).flatten(1, 2)
-            )
+        if self.rows is None:
+            return g.flatten(1, 2)
+        cells = c.new_zeros(batch, 2 * self.cells, width)
+        return cells.index_copy(1, self.rows, g.transpose(1, 2).flatten(1, 2))
+
+    def expand(self, g: Tensor) -> Tensor:
+        width = g.shape[-1]
         for axis, E in enumerate(self.inverse):
             inner = math.prod(self.sizes[axis + 1 :]) * width
             g = along(E, g.reshape(-1, 2 * self.sizes[axis], inner))

@@ -1,10 +1,16 @@
 """The Fourier multiplier: F⁻¹(M(k) F[v](k)) on the kept modes, and zero on all others."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
 
-from cafno_utils.kernels.transform import Transform, along, transform
+from cafno_utils.kernels.cuda import uses_triton
+from cafno_utils.kernels.transform import MatrixTransform, Transform, along, transform
 from cafno_utils.modes import Grid, ModeSet
+
+if TYPE_CHECKING:
+    from cafno_utils.kernels.gpu_mix import InCells
 
 MAX_WEIGHTS = 2**30  # per layer: 4 GB in float32, and four times that in training
 
@@ -73,8 +79,14 @@ class SpectralConv(nn.Module):
         self.weight = nn.Parameter(self.modes.carry(self.weight.detach(), modes))
         self.modes = modes
 
-    def transform(self, grid: Grid, like: Tensor) -> Transform:
-        return transform(self.modes, grid, like.dtype, like.device)
+    def transform(self, grid: Grid, like: Tensor) -> "Transform | InCells":
+        t = transform(self.modes, grid, like.dtype, like.device)
+        if uses_triton(like) and isinstance(t, MatrixTransform):
+            from cafno_utils.kernels.gpu_mix import WIDEST, in_cells
+
+            if max(self.in_channels, self.out_channels) <= WIDEST:
+                return in_cells(t)
+        return t
 
     def forward(self, x: Tensor) -> Tensor:
         check_fields(x, self.in_channels, self.modes.dim)

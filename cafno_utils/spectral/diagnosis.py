@@ -97,14 +97,16 @@ class Diagnosis:
         """The least relative error of an output with only 1, 2, … modes: the strongest ones, or
         those of a low-pass box."""
         k = self.spectrum.modes.numpy()
-        order = lowpass_order(k) if lowpass else np.argsort(-self.share.numpy(), kind="stable")
+        order = (
+            lowpass_order(k) if lowpass else np.argsort(-self.share.cpu().numpy(), kind="stable")
+        )
         tails = self.share[order].flip(0).cumsum(0).flip(0)
         return torch.cat([tails[1:], tails.new_zeros(1)]).sqrt()
 
     @cached_property
     def n_modes(self) -> Grid:
         """neuraloperator's `n_modes` for the smallest box with as much signal as the kept set."""
-        found = signal(self.spectrum).numpy()
+        found = signal(self.spectrum).cpu().numpy()
         held = box_sums(self.spectrum.modes, found)
         sides = 2 * np.argwhere(held >= found[self.kept.numpy()].sum() * (1 - 1e-10)) + 1
         sides = np.minimum(sides, self.spectrum.grid)

@@ -11,6 +11,7 @@ import torch
 
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.devices import for_float64, memory_advice
+from cafno_utils.kernels.cuda import tf32
 from cafno_utils.model.operator import Operator
 from cafno_utils.training import extensions, incremental, loop, symmetry
 from cafno_utils.training.checkpoint import Checkpoint
@@ -94,6 +95,7 @@ def _ridge_alone(plan: Plan) -> Run:
 
 
 @torch.inference_mode(False)
+@tf32(False)  # whatever the caller has set: `precision` decides, and for the steps alone
 def _run(
     plans: list[Plan], path: str | Path | None, progress: bool, homes: list[Pairs]
 ) -> list[Run]:

@@ -1,7 +1,4 @@
-"""Replay a whole training step as one CUDA graph: eager steps on a GPU are bound by launches.
-
-This has never run on a GPU. `CAFNO_CUDA=graph` turns it on.
-"""
+"""Replay a whole training step as one CUDA graph: eager steps on a GPU are bound by launches."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,8 +12,12 @@ WARMUP_STEPS = 2  # they allocate Adam's state and compile kernels, which a capt
 def capture(work: Callable[[], Any]) -> Callable[[], Any]:
     """Record `work` without running it. Each call of the result runs it, into the same outputs."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # cuBLAS keeps a workspace for each stream, and the end of one graph can free it under another
+    # (pytorch issue 193402). Made and dropped inside a capture, it is in that graph's own memory.
+    torch._C._cuda_clearCublasWorkspaces()
+    with torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
         outputs = work()
+    torch._C._cuda_clearCublasWorkspaces()
 
     def replay() -> Any:
         graph.replay()

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
 
-from cafno_utils.kernels.block import cuda_option
+from cafno_utils.kernels.cuda import cuda_option, tf32
 from cafno_utils.progress import bar
 from cafno_utils.training.graph import Replayed
 from cafno_utils.training.trainer import Trainer
@@ -67,16 +66,6 @@ def _stepper(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> Step:
         transforms = [conv.transform(first.plan.grid, like) for conv in first.network.convs]
         graphs[first] = state, Replayed(partial(step, team), transforms)
     return graphs[first][1]
-
-
-@contextmanager
-def tf32(wanted: bool) -> Iterator[None]:
-    before = torch.backends.cuda.matmul.fp32_precision
-    torch.backends.cuda.matmul.fp32_precision = "tf32" if wanted else before
-    try:
-        yield
-    finally:
-        torch.backends.cuda.matmul.fp32_precision = before
 
 
 def _epoch(team: Team, graphs: dict[Trainer, tuple[Any, Step]]) -> None:

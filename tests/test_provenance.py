@@ -33,7 +33,7 @@ def after(module, old, new, problem=Burgers):
         (OPTIMISER, "import torch\n", "import torch\ntorch.set_flush_denormal(True)\n"),
         ("cafno_utils.training.symmetry", "< 0.5)", "< 0.4)"),  # reached through its module
         ("cafno_utils.kernels.cpu", "dW +=", "dW -="),  # a module handed over as a value
-        ("cafno_utils.kernels.gpu", "WARPS", "WAVES"),  # imported inside a function
+        ("cafno_utils.kernels.gpu", "PROGRAMS", "WORKERS"),  # imported inside a function
         (
             "cafno_utils.training.loop",
             "import functional_call, vmap",

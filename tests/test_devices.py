@@ -33,6 +33,7 @@ def test_the_stand_in_refuses_what_mps_does():
         ("heat", (256,), {"modes": 120}),  # elsewhere these would take the FFT
         ("darcy", (9, 9), {}),
         ("wave", (16,), {"scheme": "incremental"}),
+        ("wave", (16,), {"scheme": "condition_aware", "lam": 1, "bridge": "hessian"}),
         ("burgers", (16,), {"scheme": ["per_layer", "dynamic"]}),
         ("wave", (16,), {"scheme": ["learned_lambda", "per_layer", "dynamic"], "as_written": True}),
     ],

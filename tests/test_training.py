@@ -345,6 +345,25 @@ def test_dynamic_finds_missing_modes_and_makes_no_new_svd(monkeypatch):
     assert error(grown, val) < error(fixed, val)
 
 
+def test_dynamic_drops_idle_modes_but_none_that_the_targets_need(monkeypatch):
+    """Even where validation sees no harm, as it does not while the error is large."""
+    train, val = splits("poisson", grid=(64,))
+    needed = ca.select(ca.analyze(train))
+    monkeypatch.setattr(Trainer, "validate", lambda *args: {"val_error": 1, "val_mse": 1})
+    monkeypatch.setattr(extensions, "_grow", lambda plan, kept, *args: kept)
+    run = fit(train, val, "dynamic", modes=len(needed) + 4, epochs=10)
+    assert run.sets[max(run.sets)] == [needed] * 2
+
+
+def test_the_written_rule_can_leave_out_its_final_update():
+    literal, sensible = (
+        fit(*splits("wave"), "dynamic", as_written=True, epochs=8, final_update=wanted)
+        for wanted in (True, False)
+    )
+    assert (list(literal.sets), list(sensible.sets)) == ([0, 2, 4, 8], [0, 2, 4])
+    assert literal.history.train_loss.equals(sensible.history.train_loss)
+
+
 def test_adams_moments_follow_their_modes():
     t = trainer(*splits(), modes=ca.ModeSet([0, 2, 5]))
     loop.step((t,), [torch.arange(20)])

@@ -164,7 +164,8 @@ def _measure(config: Record) -> Record:
     if "finer" in config:
         fine = draw(2, held_out, config["finer"], output_noise=0)
         record["finer_error"] = float(relative_l2(predict(run.model, fine.inputs), fine.targets))
-    curves = {"train_loss": "train_loss", "val_error": "val_error", "mode_counts": "modes"}
+    curves = {name: name for name in ("train_loss", "val_error", "val_mse")}
+    curves["mode_counts"] = "modes"
     for name, column in curves.items():
         record[name] = [float(f"{x:.4g}") for x in run.history[column].dropna()]
     return record

@@ -16,6 +16,7 @@ from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
 
 FORMAT = 1
+LATER = ("without", "lam", "bridge", "final_update")  # options that the first release lacked
 
 
 class Checkpoint:
@@ -25,7 +26,7 @@ class Checkpoint:
         self.path, self.state = Path(path), None
         options = asdict(plan.config) | {"device": None, "lr": plan.config.lr or LR}
         # What format 1 did not always hold stays out of the summary, and is compared apart.
-        self.later = {"without": options.pop("without"), "rate": plan.lr}
+        self.later = {name: options.pop(name) for name in LATER} | {"rate": plan.lr}
         if not isinstance(plan.config.modes, int | None):
             options["modes"] = [list(s) for s in per_layer(plan.config.modes, plan.config.layers)]
         summary = hashlib.sha256(repr((FORMAT, options)).encode())
@@ -39,7 +40,8 @@ class Checkpoint:
             except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
                 self.state = None
             known = {"fit": self.fit} | self.later
-            stored = self.later | self.state if isinstance(self.state, dict) else {}
+            assumed = self.later | dict.fromkeys(LATER[1:])
+            stored = assumed | self.state if isinstance(self.state, dict) else {}
             if any(stored.get(name) != value for name, value in known.items()):
                 raise ValueError(
                     f"{self.path} is not a checkpoint of this data with these options: repeat the "
@@ -49,7 +51,8 @@ class Checkpoint:
     def settle(self, plan: Plan) -> None:
         """A fit ends with or without the ridge branch as it began, whatever today's rule says."""
         if self.state:
-            plan.ridge = ridge_branch(plan) if "ridge.weight" in self.state["model"] else None
+            had = "ridge.weight" in self.state["model"]
+            plan.ridge = (plan.ridge or ridge_branch(plan)) if had else None
 
     def save(self, trainer: Trainer) -> None:
         state = {

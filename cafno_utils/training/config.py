@@ -16,6 +16,7 @@ EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
 SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
 PARTS = ("ridge", "preconditioner", "mode_decay", "symmetries")  # of auto, besides its selection
+BRIDGES = ("penalty", "ridge", "hessian")
 LR = 1e-2
 CHOICES = {
     "loss": ("relative", "mse"),
@@ -52,11 +53,14 @@ class Config:
     rho: float = 0.5
     device: str | torch.device | None = None
     without: str | Sequence[str] | None = None
+    lam: float | None = None
+    bridge: str | None = None
+    final_update: bool | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():  # NumPy's numbers suit neither JSON nor torch
             object.__setattr__(self, name, plain(value))
-        for name in ("lr", "weight_decay", "eta", "rho", "bootstrap", "budget", "layers"):
+        for name in ("lr", "weight_decay", "eta", "rho", "bootstrap", "budget", "layers", "lam"):
             kind = int if name in ("budget", "layers") else int | float
             if not isinstance(value := getattr(self, name), kind | type(getattr(Config, name))):
                 raise ValueError(
@@ -89,6 +93,26 @@ class Config:
             if "auto" not in self.steps() or not all(part in PARTS for part in parts):
                 raise ValueError(f"without names parts of the scheme auto: {', '.join(PARTS)}")
             object.__setattr__(self, "without", sorted(set(parts)) or None)
+        self._check_readings()
+
+    def _check_readings(self) -> None:
+        """The options that settle what the write-up leaves open."""
+        steps = self.steps()
+        if self.lam is not None and not 0 < self.lam < math.inf:
+            raise ValueError(f"lam must be positive, not {self.lam}")
+        if self.lam is not None and {"learned_lambda", "ridge"} & set(steps):
+            raise ValueError(
+                f"the scheme {self.scheme!r} learns its own λ: use lam with another, such as "
+                "condition_aware"
+            )
+        if self.bridge not in (None, *BRIDGES):
+            raise ValueError(f"bridge must be one of {', '.join(BRIDGES)}, not {self.bridge!r}")
+        if self.bridge and not (self.lam or (self.as_written and "learned_lambda" in steps)):
+            raise ValueError("bridge needs a λ: give lam, or use learned_lambda with as_written")
+        if not isinstance(self.final_update, bool | None):
+            raise ValueError(f"final_update must be True or False, not {self.final_update!r}")
+        if self.final_update is not None and not (self.as_written and "dynamic" in steps):
+            raise ValueError("final_update belongs to the scheme dynamic with as_written")
 
     def uses(self, part: str) -> bool:
         """Whether this is `auto`, with that part of it switched on."""

@@ -16,8 +16,9 @@ from cafno_utils.spectral.analysis import Spectrum, analyze, coefficients, power
 from cafno_utils.spectral.noise import noise_floor, signal
 from cafno_utils.spectral.regularisation import learn_lambda
 from cafno_utils.spectral.selection import ETA, leading, select
+from cafno_utils.training import bridges
 from cafno_utils.training.loop import train
-from cafno_utils.training.plan import Plan, moments
+from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
 
 LEAVE_ONE_OUT_VALUES = 2**23  # above this many, λ is chosen on the validation set instead
@@ -39,16 +40,11 @@ def ridge_branch(plan: Plan) -> RidgeBranch:
 
 
 def learned_lambda(plan: Plan) -> None:
-    """As written, λ_k decays M(k). Recommended, it stays in Eq. 1, whose fit joins the model
-    wherever validation shows that it explains most of the targets."""
+    """As written, λ_k crosses a bridge to the network. Recommended, it stays in Eq. 1, whose fit
+    joins the model wherever validation shows that it explains most of the targets."""
     train, val = plan.train, plan.val
     if plan.config.as_written:
-        spectrum = plan.raw_spectrum
-        lam = learn_lambda(spectrum, val, as_written=True)
-        # Eq. 1, summed over modes and divided by what turns its first term into the mean squared
-        # error on standardised fields. The cap keeps a λ that ran off finite in float32.
-        unit = len(train) * train.targets.shape[1] * moments(train.inputs)[1].square().mean()
-        plan.decay = (lam * spectrum.multiplicity / unit).clamp_max(1e6)
+        bridges.carry(plan, learn_lambda(plan.raw_spectrum, val, as_written=True))
         return
     branch = ridge_branch(plan)
     unit = plan.spectrum.y_scale.view(-1, *[1] * len(train.grid))
@@ -118,6 +114,8 @@ def dynamic(trainer: Trainer) -> None:
     plan, c = trainer.plan, trainer.config
     if len(trainer.history) not in update_epochs(c.epochs, c.updates, c.rho, c.as_written):
         return
+    if len(trainer.history) == c.epochs and c.final_update is False:
+        return
     spectrum = plan.raw_spectrum if c.as_written else plan.spectrum
     energy, sets = residual_energy(trainer, spectrum), trainer.network.modes
     if c.as_written:
@@ -137,12 +135,20 @@ def dynamic(trainer: Trainer) -> None:
 
 
 def _prune(trainer: Trainer, worth: Tensor) -> list[ModeSet]:
-    """Drop the least worthy modes, a quarter or fewer, if the validation error does not rise."""
+    """Drop the least worthy modes, a quarter or fewer, if the validation error does not rise.
+
+    Modes that the rule `auto` asks for stay. Midway, the error can be ten times the final one, and
+    hides the loss of a weak mode that the end of training needs.
+    """
     plan, sets = trainer.plan, trainer.network.modes
-    worth = worth.cpu().where(plan.spectrum.wavenumbers.any(1), torch.inf)  # k = 0 stays
-    ranked = [s.wavenumbers[plan.lookup(s, worth).argsort(stable=True)] for s in sets]
+    needed = select(plan.spectrum, eta=plan.config.eta, budget=plan.config.budget)
+    worth = worth.cpu().where(needed.positions(plan.spectrum.modes.numpy()) < 0, torch.inf)
+    ranked = [plan.lookup(s, worth).sort(stable=True) for s in sets]
     for share in (GROWTH, GROWTH / 2, GROWTH / 4):
-        smaller = [ModeSet(k[int(share * len(k)) :]) for k in ranked]
+        smaller = [
+            ModeSet(s.wavenumbers[order[min(int(share * len(s)), values.isfinite().sum()) :]])
+            for s, (values, order) in zip(sets, ranked, strict=True)
+        ]
         trial, network = deepcopy((trainer.model, trainer.network))
         for conv, modes in zip(network.convs, smaller, strict=True):
             conv.set_modes(modes)

@@ -13,7 +13,7 @@ from cafno_utils.data.pairs import Pairs
 from cafno_utils.devices import for_float64, memory_advice
 from cafno_utils.kernels.cuda import tf32
 from cafno_utils.model.operator import Operator
-from cafno_utils.training import extensions, incremental, loop, symmetry
+from cafno_utils.training import bridges, extensions, incremental, loop, symmetry
 from cafno_utils.training.checkpoint import Checkpoint
 from cafno_utils.training.config import Config
 from cafno_utils.training.plan import Plan, moments
@@ -107,6 +107,8 @@ def _run(
         checkpoint = None if path is None else Checkpoint(path, plans[0])
         for plan in plans:
             plan.choose(base)
+            if config.lam:
+                bridges.carry(plan, config.lam)
             if "learned_lambda" in extras and "ridge" not in (config.without or ()):
                 extensions.learned_lambda(plan)
             if "per_layer" in extras:
@@ -119,6 +121,8 @@ def _run(
         if checkpoint:
             checkpoint.restore(trainers[0])
             symmetry.augment(trainers[0])
+        for trainer in trainers:
+            bridges.follow_hessians(trainer)
 
         def after_epoch(trainer: Trainer) -> None:
             if "dynamic" in extras:
@@ -128,6 +132,7 @@ def _run(
             if config.uses("symmetries"):
                 symmetry.find_symmetries(trainer)
                 symmetry.augment(trainer)
+            bridges.follow_hessians(trainer)
             trainer.remember()
             if checkpoint:
                 checkpoint.save(trainer)

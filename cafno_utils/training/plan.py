@@ -40,6 +40,7 @@ class Plan:
     sets: list[ModeSet] = field(default_factory=list)
     ridge: RidgeBranch | None = None
     decay: Tensor | None = None  # for each of the data's modes, the weight of ‖M(k)‖² in the loss
+    damping: Tensor | None = None  # likewise, the λ in the Hessian that divides its gradient
 
     @cached_property
     def spectrum(self) -> Spectrum:

@@ -26,6 +26,11 @@ def _by_input(weight: Tensor) -> Tensor:
     return weight.T[None] if weight.ndim == 2 else weight.flatten(1, 2)
 
 
+def as_real(Z: Tensor) -> Tensor:
+    """Complex matrices as real ones, which act on real parts stacked above imaginary parts."""
+    return torch.cat([torch.cat([Z.real, -Z.imag], 2), torch.cat([Z.imag, Z.real], 2)], 1)
+
+
 def _exact(matrix: Tensor) -> Tensor:
     return matrix.to(for_float64(matrix.device)).double()
 
@@ -79,9 +84,7 @@ class Preconditioned(torch.optim.AdamW):
         state["H"] = H = H.lerp(state["H"], MEMORY) if "H" in state else H
         H = torch.view_as_complex(_exact(H)) if X.is_complex() else _exact(H)
         Q = torch.linalg.eigh(H).eigenvectors
-        if Q.is_complex():
-            Q = torch.cat([torch.cat([Q.real, -Q.imag], 2), torch.cat([Q.imag, Q.real], 2)], 1)
-        Q = Q.to(weight.dtype).to(weight.device)
+        Q = (as_real(Q) if Q.is_complex() else Q).to(weight.dtype).to(weight.device)
         Q0 = state.setdefault("Q", torch.eye(Q.shape[1]).to(Q).repeat(len(Q), 1, 1))
         P0 = state.setdefault("P", torch.eye(_by_input(weight).shape[2]).to(Q))
         G = _exact(_by_input(state["exp_avg"]).flatten(0, 1)) @ _exact(P0.T)

@@ -123,6 +123,7 @@ class Trainer:
 
     def _penalise(self) -> None:
         self.penalty: list[Tensor] = []
+        self.inverses: dict[int, Tensor] = {}  # by layer, from `bridges.follow_hessians`
         if self.plan.decay is not None:
             values = (self.plan.lookup(modes, self.plan.decay) for modes in self.network.modes)
             self.penalty = [decay.float().to(self.device) for decay in values]
@@ -179,6 +180,9 @@ class Trainer:
         for shrink, conv in zip(self.mode_decay, self.network.convs, strict=False):
             if self.decay:
                 shrink(conv.weight, self.decay * self.optimiser.param_groups[0]["lr"])
+        for depth, inverse in self.inverses.items():
+            gradient: Any = self.network.convs[depth].weight.grad
+            gradient.copy_((inverse @ gradient.flatten(1, 2)).view_as(gradient))
         self.optimiser.step()
         self.optimiser.zero_grad()
 

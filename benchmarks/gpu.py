@@ -61,13 +61,14 @@ def measure(shape: Shape) -> dict[str, float]:
         "peer as shipped": training_step(shape.peer(), shape, "cuda"),
         "peer, best in float32": graphed(tuned_peer(shape), shape, "float32"),
         "peer, best in TF32": graphed(tuned_peer(shape), shape),
-        "no graph": training_step(shape.ours(), shape, "cuda"),
+        "plain torch": training_step(shape.ours(), shape, "cuda"),
         "float32": graphed(shape.ours(), shape, "float32"),
         "TF32 without Triton": graphed(shape.ours(), shape, option="none"),
         "TF32": graphed(shape.ours(), shape),
         "bfloat16": graphed(shape.ours(), shape, "bfloat16"),
     }
-    return milliseconds(steps)
+    with mock.patch.dict(os.environ, CAFNO_CUDA="none"):  # the graphs have made their choice
+        return milliseconds(steps)
 
 
 def speed_ups(ms: dict[str, float]) -> dict[str, float]:

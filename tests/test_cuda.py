@@ -8,6 +8,7 @@ from torch.testing import assert_close
 import cafno_utils as ca
 from cafno_utils.kernels.cuda import tf32
 from cafno_utils.spectral.diagnosis import diagnose
+from cafno_utils.training.config import BRIDGES
 from cafno_utils.training.graph import capture
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -54,6 +55,15 @@ def test_lower_precisions_and_teams_learn(monkeypatch, option, precision):
         *ca.fit_many(splits, range(3), "standard", **options),
     ]
     assert all(run.history.val_error.iloc[-1] < 0.1 for run in runs)
+
+
+@pytest.mark.parametrize("bridge", BRIDGES)
+def test_each_bridge_agrees_with_the_cpu(monkeypatch, bridge):
+    monkeypatch.setenv("CAFNO_CUDA", "graph,triton")
+    train, val = ca.generate("burgers", 110, (64,)).split(0.8, 0.2)
+    options = {"epochs": 6, "width": 16, "lr": 1e-3, "progress": False, "lam": 1, "bridge": bridge}
+    here, there = (ca.fit(train, val, "static", device=d, **options) for d in ("cpu", "cuda"))
+    assert ca.relative_l2(there.model(val.inputs), here.model(val.inputs)) < 1e-2
 
 
 def test_a_diagnosis_is_the_same_on_the_device():

@@ -4,24 +4,24 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.14
   - pytorch-cpu>=2.11
-  - numpy>=1.26
-  - scipy>=1.13
-  - pandas>=2.2
-  - matplotlib-base>=3.8
+  - numpy>=2.5
+  - scipy>=1.18
+  - pandas>=3.0
+  - matplotlib-base>=3.11
   - seaborn>=0.13.2
-  - h5py>=3.11
-  - safetensors>=0.5
-  - platformdirs>=4
-  - tabulate>=0.9
-  - tqdm>=4.66
-  - jupytext>=1.16
-  - jupyterlab>=4.2
-  - papermill>=2.6
-  - ipykernel>=6.29
+  - h5py>=3.16
+  - safetensors>=0.8
+  - platformdirs>=4.13
+  - tabulate>=0.10
+  - tqdm>=4.70
+  - jupytext>=1.19
+  - jupyterlab>=4.6
+  - papermill>=2.7
+  - ipykernel>=7.4
   - ipywidgets>=8.1
-  - sympy>=1.13
+  - sympy>=1.14
   - pip
   - pip:
       - --editable .

@@ -5,6 +5,7 @@ It cannot say whether each remaining operation is implemented there, or how fast
 """
 
 from contextlib import contextmanager
+from functools import cache
 from unittest import mock
 
 import torch
@@ -104,6 +105,7 @@ class Devices(TorchFunctionMode):
 def pretend_mps():
     """Yields the names of the operations that ran on the device."""
     operations = Operations()
-    available = mock.patch.object(torch.backends.mps, "is_available", lambda: True)
+    # Cached like the real one, since torch's compiler unwraps it when it is first imported.
+    available = mock.patch.object(torch.backends.mps, "is_available", cache(lambda: True))
     with available, operations, Devices(operations):
         yield operations.names

@@ -274,10 +274,16 @@ def test_matlab_structs(write, name):
 
 def test_nested_torch_files(tmp_path):
     x, path = torch.arange(24.0).reshape(3, 1, 8), tmp_path / "data.pt"
-    torch.save((x.bfloat16(), -x), path, _use_new_zipfile_serialization=False)
+    torch.save((x.bfloat16(), -x), path)
     check(path, x.numpy(), -x.numpy(), inputs="0", targets="1")
     torch.save([{"x": row, "y": -row, "label": "text"} for row in x], path)
     check(path, x.numpy(), -x.numpy(), inputs="x", targets="y")
+
+
+def test_a_torch_file_in_the_old_format_is_refused_with_the_remedy(tmp_path):
+    torch.save(torch.ones(3, 1, 8), tmp_path / "old.pt", _use_new_zipfile_serialization=False)
+    with pytest.raises(ValueError, match=r"before torch 1\.6.*save it again"):
+        ca.load(tmp_path / "old.pt")
 
 
 def test_real_files(shared_data):

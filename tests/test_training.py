@@ -115,14 +115,14 @@ def test_extensions_learn_and_survive_saving(tmp_path, grid, scheme, as_written)
     )
 
 
-@pytest.mark.parametrize("scale", [1e-6, 1e3])
+@pytest.mark.parametrize("scale", [2.0**-20, 2.0**10])  # exact, as training magnifies round-off
 @pytest.mark.parametrize("scheme", ["static", "auto", EXTENSIONS])
 def test_rescaling_the_data_changes_nothing(scheme, scale):
     train, val = splits()
     scaled = [ca.Pairs(scale * d.inputs, scale * d.targets) for d in (train, val)]
     plain, other = fit(train, val, scheme), fit(*scaled, scheme)
     assert other.sets == plain.sets
-    assert ca.relative_l2(other.model(scaled[1].inputs) / scale, plain.model(val.inputs)) < 1e-3
+    assert ca.relative_l2(other.model(scaled[1].inputs) / scale, plain.model(val.inputs)) < 1e-6
 
 
 def test_a_seed_decides_everything_and_leaves_the_callers_generator_alone():

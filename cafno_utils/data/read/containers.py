@@ -77,9 +77,11 @@ def _npy(path: Path) -> Listing:
         raise pickle.UnpicklingError
     stored = shape[::-1] if fortran else shape
 
+    def mapped() -> np.ndarray:
+        return np.memmap(path, dtype, "r", offset, stored)
+
     def read(index: Index) -> np.ndarray:
         # Pages stay resident while they are mapped, so each few rows get a map of their own.
-        mapped = partial(np.memmap, path, dtype, "r", offset, stored)
         out = np.empty(mapped()[index].shape, dtype)
         step = max(1, MAPPED_BYTES // (mapped()[index].strides[0]))
         for row in range(0, len(out), step):
@@ -116,7 +118,12 @@ def _leaves(name: str, value: Any) -> Listing:
 
 
 def _torch(path: Path) -> Listing:
-    return _leaves("", torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path)))
+    if not zipfile.is_zipfile(path):
+        raise ValueError(
+            "it is not a zip archive. Files from before torch 1.6 are pickled Python objects, "
+            "which can run code: if you trust this one, load it yourself and save it again"
+        )
+    return _leaves("", torch.load(path, "cpu", weights_only=True, mmap=True))
 
 
 def _well_axes(dataset: h5py.Dataset) -> str | None:

@@ -21,6 +21,7 @@ profile = os.environ.get("CAFNO_PROFILE", "laptop")
 # %%
 import timeit
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import pi
@@ -298,6 +299,81 @@ lesson.show(
 # how they bend.
 
 # %% [markdown]
+# ## How fast does the energy fall?
+#
+# The write-up starts from the observation that many smooth solutions follow a *power law*,
+#
+# $$E(k) \approx c\, |k|^{-p} ,$$
+#
+# where $E(k)$ is the energy of one mode, and a larger $p$ means a smoother solution. Taking
+# logarithms gives $\log E = \log c - p \log |k|$. So with both axes logarithmic, a power law is
+# a straight line of slope $-p$, and we can measure $p$ by fitting a line.
+#
+# In 2D a mode has two wavenumbers, and $|k| = \sqrt{k_1^2 + k_2^2}$. There we average over the
+# modes whose $|k|$ rounds to the same whole number.
+
+
+# %%
+def power_law(fields):
+    """Each |k|'s energy as a multiple of the largest, and the fitted line."""
+    n, axes = fields.shape[-1], tuple(range(2, fields.ndim))
+    energy = torch.fft.fftn(fields.double(), dim=axes).abs().square()
+    k = torch.meshgrid(
+        [torch.fft.fftfreq(n, 1 / n)] * len(axes), indexing="ij"
+    )
+    size = torch.stack(k).norm(dim=0).round()
+    E = pd.Series(energy.sum((0, 1)).flatten()).groupby(size.flatten().numpy())
+    E = E.mean().loc[1 : n / 2 - 1]
+    E = (E / E.max()).where(lambda e: e > 1e-10).dropna()  # above round-off
+    slope, height = np.polyfit(np.log(E.index), np.log(E), 1)
+    return E, np.exp(height) * E.index**slope, -slope
+
+
+few = lesson.pick(smoke=2, laptop=10)
+datasets = linear | {
+    "burgers": ca.generate("burgers", n=10 * few, grid=128),
+    "variable_wave": ca.generate("variable_wave", n=10 * few, grid=128),
+    "darcy": ca.generate("darcy", n=few, grid=(64, 64)),
+    "navier_stokes": ca.generate("navier_stokes", n=few, grid=(64, 64), T=5),
+}
+
+# %%
+figure, axes = plots.panels(2, 4, height=1.8, sharex=True, sharey=True)
+for ax, (name, pairs) in zip(axes.flat, datasets.items(), strict=False):
+    E, line, p = power_law(pairs.targets)
+    ax.loglog(E.index, E, ".", label="the targets")
+    ax.loglog(E.index, line, color="black", linewidth=1, label="fitted line")
+    ax.set(title=f"{name}: p = {p:.1f}", ylim=(1e-11, 1e2))
+    ax.set_xticks([1, 3, 10, 30], ["1", "3", "10", "30"])
+axes[3, 1].remove()
+axes[2, 1].tick_params(labelbottom=True)
+axes[3, 0].set(xlabel="wavenumber $|k|$")
+figure.supylabel("energy ÷ the largest", size="medium")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "power_laws",
+    alt=(
+        "Seven spectra on logarithmic axes, each with a fitted line. Poisson"
+        " and Darcy follow steep lines, and the wave a shallow one. The other"
+        " four bend downwards, away from their lines."
+    ),
+)
+
+# %% [markdown]
+# **Figure 2.7.** The spectrum of each dataset's targets, with the power law that fits it best.
+#
+# Poisson follows a power law exactly, and we can predict its $p$. Its inputs' energy falls like
+# $k^{-2}$. The equation divides each coefficient by $k^2$, and so its energy by $k^4$, which
+# makes $p = 6$. Darcy flow also follows a line. So does the wave, apart from its dips, and it
+# keeps about the slow decay of its inputs, $\alpha = 1.5$.
+#
+# Heat, Burgers and Navier-Stokes bend downwards. They have friction, which removes short waves
+# faster than any power of $k$. The variable wave bends for another reason: its inputs stop at
+# $k = 31$. A line fits these four badly, so their $p$ is only a rough summary, which depends on
+# the range that we fit.
+
+# %% [markdown]
 # ## Is the solver right?
 #
 # A network learns a solver's mistakes as readily as its physics. A solver that works on a grid is
@@ -345,7 +421,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 2.7.** The error of two heat solvers as the grid is refined.
+# **Figure 2.8.** The error of two heat solvers as the grid is refined.
 #
 # The correct method gains a factor of four with each halving. The misprinted one settles on the
 # wrong answer, because it solves the equation with half the true $\nu$. Its output would have
@@ -419,7 +495,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 2.8.** Error against time for the FNO and for the solver. The numbers are the solver's
+# **Figure 2.9.** Error against time for the FNO and for the solver. The numbers are the solver's
 # grid points. Lower and further left is better.
 #
 # Look for a solver point that is both below the star and to its left. On this small, smooth
@@ -433,7 +509,8 @@ lesson.show(
 # - Random inputs are sums of waves with random coefficients, and $\alpha$ sets their smoothness.
 # - Heat, Poisson and the wave are linear, and are solved exactly mode by mode. Burgers, the
 #   variable wave, Darcy and Navier-Stokes are nonlinear maps from input to target.
-# - The targets' spectra differ widely, so one box of modes cannot suit them all.
+# - The targets' spectra differ widely, so one box of modes cannot suit them all. Some follow a
+#   power law, and those with friction fall faster still.
 # - Test a solver by refining its grid, and compare speeds only at equal error.
 
 # %% [markdown]

@@ -261,17 +261,72 @@ lesson.show(
 # modes that are measured best.
 
 # %% [markdown]
+# ## What a large κ costs
+#
+# The write-up says that at an ill-conditioned mode, a little noise in the data gives $C_k$ a
+# large variance. We can measure that on the rough and the smooth channel, whose $\kappa$ climbs
+# with $k$. We fit 40 of its samples again and again, each time with new noise on the targets.
+#
+# A weak mode is harder to fit than a strong one, whatever its $\kappa$. To leave that out, we
+# give each mode noise in proportion to its own $\sigma_{\max}$. We record the variance of the
+# fitted weights, and also the variance of their predictions for the other 360 samples.
+
+# %%
+inputs = torch.fft.rfft(unequal.inputs.double(), norm="forward")
+rows = []
+for mode in range(1, 31):
+    seen, new = inputs[:40, :, mode], inputs[40:, :, mode]
+    largest, smallest = torch.linalg.svdvals(seen)
+    noise = 0.01 * largest * torch.randn(40, 300, dtype=torch.cdouble)
+    # The fit is linear in the targets, so the noise alone moves it by this.
+    moved = torch.linalg.pinv(seen) @ noise
+    of_weights = moved.var(1).sum()
+    of_predictions = (new @ moved).var(1).mean() / largest**2
+    rows.append(torch.stack([largest / smallest, of_weights, of_predictions]))
+conditions, of_weights, of_predictions = torch.stack(rows).T
+
+# %%
+figure, ax = plots.panels(height=3.8)
+ax.loglog(conditions, of_weights, "o", label="the weights")
+ax.loglog(conditions, of_predictions, "s", label="the predictions")
+in_order = conditions.sort().values
+theory = 0.01**2 * (1 + in_order**2)
+ax.loglog(in_order, theory, "k", linewidth=1, label=r"$0.01^2 (1 + \kappa^2)$")
+ax.set(xlabel=r"condition number $\kappa$", ylabel="variance")
+plots.plain_ticks(ax.xaxis)
+plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "variance",
+    alt=(
+        "The variance of the weights rises with the square of the condition"
+        " number, on the line that theory gives. That of the predictions is"
+        " flat."
+    ),
+)
+
+# %% [markdown]
+# **Figure 3.4.** How much the noise moves each mode's weights, and its predictions. The
+# predictions are in units of the mode's $\sigma_{\max}$.
+#
+# The write-up is right: the weights' variance grows like $\kappa^2$. Along a direction with
+# singular value $\sigma$, least squares divides the noise by $\sigma$. Our noise has the size
+# $0.01\, \sigma_{\max}$, so the strong direction adds $0.01^2$ to the variance, and the weak one
+# adds $0.01^2 \kappa^2$. Their sum is the black line.
+#
+# The predictions do not get worse at all. Look at Figure 3.2 again. The weights are uncertain
+# only in the direction in which the inputs hardly vary. New inputs hardly vary in that direction
+# either, so the predictions can be good even when the weights are not.
+
+# %% [markdown]
 # ## Does dividing by κ help?
 #
-# Look at Figure 3.2 again. The weights are uncertain only in the direction in which the inputs
-# hardly vary. New inputs will hardly vary in that direction either, so the *predictions* can be
-# good even when the weights are not.
-#
-# To find out when $\kappa$ matters, we build data in which each of 32 modes looks like Figure
-# 3.2. The sum of the two channels is the *strong* direction, along the diagonal, and their
-# difference is the *weak* one. The weak one is between 1 and 100 times smaller, at random. The
-# target depends on just one of the two. We keep the best 8 modes by energy or by score, fit
-# them, and measure the error on new samples.
+# In that experiment, only the targets were noisy. To find out when $\kappa$ harms the predictions,
+# we build data in which each of 32 modes looks like Figure 3.2. The sum of the two channels is
+# the *strong* direction, along the diagonal, and their difference is the *weak* one. The weak one
+# is between 1 and 100 times smaller, at random. The target depends on just one of the two, and
+# the inputs may be noisy. We keep the best 8 modes by energy or by score, fit them, and measure
+# the error on new samples.
 
 
 # %%
@@ -333,7 +388,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 3.4.** The ratio of the two rankings' errors, on 40 datasets for each case. A box holds
+# **Figure 3.5.** The ratio of the two rankings' errors, on 40 datasets for each case. A box holds
 # the middle half of them. To the left of the line, the score is the better ranking.
 #
 # Dividing by $\kappa$ helps a little in the last case, where the target needs the weak direction
@@ -386,7 +441,7 @@ lesson.table(pd.DataFrame(rows).T)
 # recommended rule, `"auto"`, first tests each mode for signal. A mode passes if it stands
 # clearly above the floor, or if its straight-line fit is better than chance. The rule then takes
 # the modes that pass, in order of their energy above the floor, until almost no signal is left
-# out. After what we saw in Figure 3.4, it does not divide by $\kappa$. It always adds $k = 0$,
+# out. After what we saw in Figure 3.5, it does not divide by $\kappa$. It always adds $k = 0$,
 # because the fields inside a network have a mean even when the targets have none.
 
 
@@ -423,7 +478,7 @@ lesson.slider(
 )
 
 # %% [markdown]
-# **Figure 3.5.** The spectrum of noisy heat targets. Each row of ticks marks the modes that one
+# **Figure 3.6.** The spectrum of noisy heat targets. Each row of ticks marks the modes that one
 # rule keeps. The two end points lie below the floor because they alone are not doubled.
 #
 # When the noise is large, the rule `"score"` can reach 95% of the energy only by keeping modes

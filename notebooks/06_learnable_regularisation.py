@@ -205,6 +205,62 @@ for c in (1, 1 / 64, 8):
     print(f"c = {c:<8} B = {fitted(c, lam.item()):.3f}")
 
 # %% [markdown]
+# ## Algorithm 1 on our datasets
+#
+# Which scale would the write-up's data have had? It depends partly on a convention. This course
+# divides the Fourier transform by the number of points $n$. PyTorch does not unless it is told
+# to, which makes every coefficient $n$ times larger. Another common choice divides by
+# $\sqrt n$.
+#
+# We try all three, by multiplying the fields. In each case we first scale the inputs and the
+# targets to a variance of 1, as most people would. Then we fit every mode with the $\lambda_k$
+# from Algorithm 1, and measure the error of that fit on new samples.
+
+
+# %%
+def ridge_error(problem, scale, as_written):
+    n = lesson.pick(smoke=120, laptop=1200)
+    pairs = ca.generate(problem, n=n, grid=128)
+    fields = (scale * f / f.std() for f in (pairs.inputs, pairs.targets))
+    seen, held_out, new = ca.Pairs(*fields).split(4 / 6, 1 / 6, 1 / 6)
+    spectrum = ca.analyze(seen, standardize=False)
+    lam = ca.learn_lambda(spectrum, held_out, as_written=as_written)
+    X, Y = spectrum.matrices(new.inputs, new.targets)
+    return float((X @ ca.ridge(spectrum, lam).mH - Y).norm() / Y.norm())
+
+
+scales = {"÷ n\n(this course)": 1, "÷ √n": 128**0.5, "none\n(PyTorch)": 128}
+figure, ax = plots.panels(height=4)
+for name in ("heat", "poisson", "wave"):
+    written, search = (
+        [ridge_error(name, scale, as_written) for scale in scales.values()]
+        for as_written in (True, False)
+    )
+    ax.semilogy(list(scales), written, "o-", label=name)
+    assert max(search) < 1e-5  # the recommended search is exact at any scale
+ax.set(xlabel="factor in the transform", ylabel="relative error of the fit")
+plots.legend_below(figure, columns=3)
+lesson.show(
+    figure,
+    "scales",
+    alt=(
+        "On all three problems, the error after Algorithm 1 falls from about"
+        " a hundredth to below a ten-thousandth as the coefficients are made"
+        " larger."
+    ),
+)
+
+# %% [markdown]
+# **Figure 6.3.** The error of the ridge fit after Algorithm 1, under three conventions for the
+# transform.
+#
+# With PyTorch's convention, Algorithm 1 ends at a fit that is almost exact. The reason is that
+# its starting value, $\lambda = 1$, is then already tiny beside $\sigma^2$, and these data have
+# no noise to filter. With this course's convention, the same start is too large for the weak
+# modes, and 100 steps do not bring it down far enough. The write-up's work was done in PyTorch,
+# so the right-hand end is a reasonable reading of it, and the most favourable one.
+
+# %% [markdown]
 # ## What does λ learn?
 #
 # The write-up expects $\lambda_k$ to be near zero on well-conditioned modes, and large on
@@ -248,7 +304,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 6.3.** The effect of the learned penalty on each mode. A share of 1 means no penalty,
+# **Figure 6.4.** The effect of the learned penalty on each mode. A share of 1 means no penalty,
 # and 0 means that the mode is switched off.
 #
 # The penalty does vary from mode to mode, although $\kappa$ does not. It leaves the strong low
@@ -310,7 +366,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 6.4.** One unseen Burgers solution, and the two parts of its prediction.
+# **Figure 6.5.** One unseen Burgers solution, and the two parts of its prediction.
 #
 # The linear fit gets the broad shape, and the network supplies the nonlinear steepening.
 
@@ -339,7 +395,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 6.5.** Test errors, with one dot for each seed. Compare green with blue, and black with
+# **Figure 6.6.** Test errors, with one dot for each seed. Compare green with blue, and black with
 # orange.
 #
 # In the committed panel, the recommended version (green) improves on `static` (blue) everywhere.
@@ -360,8 +416,9 @@ lesson.verdicts(
 
 # %% [markdown]
 # Be careful about what this shows. The as-written arm rests on three choices of ours: the step
-# size, the scale of the data, and the way that $\lambda_k$ reaches the network. Its poor result
-# counts against that combination, and not against every reading of the write-up.
+# size, the scale of the data, and the way that $\lambda_k$ reaches the network. Its scale is
+# the course's, the least favourable one in Figure 6.3. So its poor result counts against that
+# combination of ours, and not against the write-up.
 #
 # Nor does the recommended arm show that *learning* $\lambda$ helped. Four of the problems have
 # no noise to filter, so their gain must come from having a linear fit in the model at all. On

@@ -203,11 +203,10 @@ def test_committed_pages_show_the_committed_trials(name, parts):
 
 
 @pytest.mark.parametrize("scheme", ["learned_lambda", "per_layer", "dynamic"])
-def test_a_recommended_extension_loses_to_static_only_where_notebook_08_says(scheme):
+def test_no_recommended_extension_is_significantly_worse_than_static(scheme):
     found = statistics.paired(committed(scheme), "static").query("arm == @scheme")
-    losses = found[found.low > 1]
-    assert len(found) >= 4 and (found.pairs >= 10).all() and (losses.ratio < 1.15).all()
-    assert list(losses.problem) == (["poisson"] if scheme == "dynamic" else [])
+    assert len(found) >= 4 and (found.pairs >= 10).all()
+    assert list(found[found.low > 1].problem) == []
 
 
 def test_figures_are_redrawn_without_training(ran, tmp_path, monkeypatch):

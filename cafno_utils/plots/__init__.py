@@ -4,7 +4,7 @@ from cafno_utils.plots.fields import draw_field, prediction
 from cafno_utils.plots.modes import draw_modes, mode_image
 from cafno_utils.plots.style import COLOURS, STYLE, colour, legend_below, panels, plain_ticks
 from cafno_utils.plots.suite import COSTS, against, ratios, ratios_by_arm, seen_and_fresh
-from cafno_utils.plots.trials import curves, errors
+from cafno_utils.plots.trials import curves, errors, sweep
 
 __all__ = [
     "COLOURS",
@@ -24,4 +24,5 @@ __all__ = [
     "ratios",
     "ratios_by_arm",
     "seen_and_fresh",
+    "sweep",
 ]

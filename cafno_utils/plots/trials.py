@@ -68,3 +68,24 @@ def curves(trials: pd.DataFrame) -> Figure:
     figure.supylabel("relative validation error", size="medium")
     legend_below(figure)
     return figure
+
+
+def sweep(trials: pd.DataFrame, label: str) -> Figure:
+    """Test error against a setting, for arms named like "standard, K = 8". Each line is the median
+    over seeds, in a band that holds them all."""
+    parts = trials.arm.str.extract(r"(?P<arm>.*), \w+ = (?P<setting>.*)")
+    trials = trials.assign(arm=parts.arm, setting=parts.setting.astype(float))
+    problems, settings = trials.groupby("problem", sort=False), trials.setting.unique()
+    figure, axes = panels(len(problems), height=3.8, sharey=True, squeeze=False)
+    for ax, (problem, rows) in zip(axes[0], problems, strict=True):
+        sns.lineplot(
+            rows, x="setting", y="test_error", hue="arm", palette=palette(trials.arm),
+            estimator="median", errorbar=("pi", 100), marker="o", ax=ax,
+        )  # fmt: skip
+        ax.set(title=problem, xscale="log", yscale="log")
+        ax.set(xlabel=label, ylabel="relative test error")
+        ax.set_xticks(settings, map("{:g}".format, settings))
+        ax.set_xticks([], minor=True)
+    plain_ticks(ax.yaxis)
+    legend_below(figure)
+    return figure

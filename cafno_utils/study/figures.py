@@ -37,6 +37,8 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
         yield tables.columns(trials, "first_layer_modes", "train_mse", "test_mse")
     elif name in ("tuning", "published"):
         yield tables.columns(trials, "val_error", "test_error", "seconds")
+    elif name == "top_k":
+        yield tables.paired(statistics.by_setting(trials))
     else:
         yield tables.paired(trials)
     if name in ("truncation_1d", "write_up_2d"):
@@ -54,6 +56,8 @@ def page_figures(name: str, trials: pd.DataFrame) -> Iterator[tuple[str, Figure]
         yield "ratios", plots.ratios_by_arm(statistics.paired(trials), "auto")
     elif name == "original":
         yield "errors", plots.seen_and_fresh(trials)
+    elif name == "top_k":
+        yield "errors", plots.sweep(trials, "modes K")
     elif name not in JOINED:
         yield "errors", plots.errors({"": trials})
         yield "curves", plots.curves(trials)

@@ -50,6 +50,13 @@ def paired(
     return stats.assign(p=holm(stats.p.where(stats.arm != baseline)))
 
 
+def by_setting(trials: pd.DataFrame) -> pd.DataFrame:
+    """Move the setting of an arm such as "standard, K = 8" to its problem, so that each comparison
+    is between arms of one setting."""
+    parts = trials.arm.str.rpartition(", ")
+    return trials.assign(arm=parts[0], problem=trials.problem + ", " + parts[2])
+
+
 def linear_problems(trials: pd.DataFrame, baseline: str) -> list[str]:
     """Those where ridge alone beats the baseline."""
     stats = paired(trials, baseline)

@@ -37,17 +37,21 @@ WRITE_UP = {"lr": 1e-3, "schedule": "constant", "loss": "mse", "weight_decay": 0
 LAST = {"keep": "last"}  # going back to the best epoch would hide what a change of modes did
 SMOOTH_AND_NOT = named("heat", "poisson", "wave", "burgers")
 NOISY = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15}}
+LITERAL: Options = {"scheme": "dynamic", "as_written": True}
+SENSIBLE = LITERAL | {"final_update": False}
+TOP_K = (2, 4, 8, 16, 32)
 
 
-def extension(scheme: str, problems: dict[str, Options]) -> Study:
-    """Each version of an extension beside the scheme that it extends."""
+def extension(scheme: str, problems: dict[str, Options], readings: Options | None = None) -> Study:
+    """Each version of an extension beside the scheme that it extends. `readings` are further arms,
+    which settle in other ways what the write-up leaves open."""
     arms: dict[str, Options] = {
         "static": STATIC,
         scheme: {"scheme": scheme},
         "condition_aware": WRITTEN,
         f"{scheme} as written": {"scheme": scheme, "as_written": True},
     }
-    return Study(problems, arms, one_d(10), LAST)
+    return Study(problems, arms | (readings or {}), one_d(10), LAST)
 
 
 # The recipe's suite. It was fixed before any tuning, and no problem in it is linear.
@@ -112,6 +116,16 @@ STUDIES = {
         two_d(10) | {"paper": Size(10, (32, 32), (400, 100), 16, 50)},
         fewer_seeds={"auto": 2},
     ),
+    "top_k": Study(
+        LINEAR,
+        {
+            f"{scheme}, K = {K}": {"scheme": scheme, "budget": K}
+            for K in TOP_K
+            for scheme in ("standard", "condition_aware")
+        },
+        one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 2)},
+        WRITE_UP,
+    ),
     "original": Study(
         {name: {"original": name} for name in ("poisson", "steady heat", "steady wave")},
         {"standard": {}, "condition_aware, first layer": {"first_layer_mask": True}},
@@ -120,15 +134,18 @@ STUDIES = {
     ),
     "learned_lambda": extension("learned_lambda", SMOOTH_AND_NOT | NOISY),
     "per_layer": extension("per_layer", SMOOTH_AND_NOT),
-    "dynamic": extension("dynamic", SMOOTH_AND_NOT),
+    "dynamic": extension(
+        "dynamic", SMOOTH_AND_NOT, {"dynamic as written, no final update": SENSIBLE}
+    ),
     "reevaluations": Study(
         named("heat", "wave"),
         {"static": STATIC}
         | {f"dynamic, m = {m}": {"scheme": "dynamic", "updates": m} for m in (1, 3, 5)}
         | {"condition_aware": WRITTEN}
-        | {
-            f"dynamic as written, m = {m}": {"scheme": "dynamic", "updates": m, "as_written": True}
-            for m in (1, 3, 5)
+        | {f"dynamic as written, m = {m}": LITERAL | {"updates": m} for m in (1, 3, 5)}
+        | {  # at m = 1 the final update is the only one
+            f"dynamic as written, m = {m}, no final update": SENSIBLE | {"updates": m}
+            for m in (3, 5)
         },
         one_d(10),
         LAST,

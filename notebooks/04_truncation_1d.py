@@ -311,14 +311,47 @@ lesson.show(
 # The first table on the [study's page](../results/truncation_1d.md) has every relative error.
 
 # %% [markdown]
+# ## The top K modes
+#
+# So far $\eta$ has decided how many modes to keep, and for heat and Poisson it chose too few. The
+# write-up also offers a second form of its rule: fix a number $K$, and keep the $K$ modes with the
+# highest score. In `ca.fit`, that is the option `budget`. This form asks only *which* modes are
+# best, so we can compare it directly with a box of $K$ modes, which has just as many weights.
+
+# %%
+top_k = lesson.full_size("top_k")
+lesson.show(
+    plots.sweep(top_k, "modes K"),
+    "top_k",
+    alt=(
+        "On all three problems the error falls as K grows. Up to eight modes,"
+        " the top K by score lie below the box. With more, their bands overlap."
+    ),
+)
+
+# %% [markdown]
+# **Figure 4.7.** Test error against the number of modes, for the top $K$ by score (orange) and
+# for a box (grey). Each line is the median over the seeds, and its band holds them all.
+#
+# With few modes, the score chooses better than the box on all three problems. For heat and
+# Poisson the reason is simple. The box spends one of its places on $k = 0$, where these targets
+# have nothing, and the score takes the next wavenumber instead. (The box of equal size in Figure
+# 4.5 was given $k = 0$ for free.) On the wave, the score also skips the dips. From 16 modes on,
+# five seeds cannot tell the two apart.
+#
+# Now read along each line. Going from 4 modes to 16 gains more than choosing the 4 by score.
+# So the ranking is sound, and the losses on heat and Poisson in Figure 4.5 come from stopping at
+# $\eta = 0.95$.
+
+# %% [markdown]
 # ## Summary
 #
 # - The written rule beats the standard box on the wave, where the box is too small. That is what
 #   the write-up set out to do.
 # - It loses on heat and Poisson, because 95% of the energy is too little when the spectrum falls
 #   steeply.
-# - In these experiments, what mattered was how many modes were kept. A box of the same size did
-#   about as well.
+# - What mattered most was how many modes were kept. For a small, fixed number of modes, the
+#   score chooses better than a box.
 # - The recommended rule keeps nearly all of the signal. It wins on heat and the wave, and ties on
 #   Poisson.
 

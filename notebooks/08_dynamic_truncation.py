@@ -154,7 +154,9 @@ for _ in range(4):
 # - **Grow.** The residual only *adds* modes, up to a quarter of the set at a time. They start at
 #   zero, so adding them changes no prediction.
 # - **Prune.** The modes with the least energy are switched off for a moment. They are dropped
-#   only if the validation error does not rise.
+#   only if the validation error does not rise. The modes that the rule `"auto"` asks for always
+#   stay. Midway through training the error is still large, and would hide the loss of a weak mode
+#   that matters at the end.
 # - **Stop early.** Update $i$ comes after epoch $\lfloor 0.8\, t_{\max} (1 - \rho^i) \rfloor$,
 #   so the last fifth of training is undisturbed.
 #
@@ -277,19 +279,24 @@ lesson.animate(
 #
 # The write-up has a table for $m = 0, 1, 3$ and 5 updates, with its entries left blank. We fill
 # it in from our committed trials, where $m = 0$ is the scheme that each version starts from.
-# Because of that last update, we look at the written rule twice: after the final epoch, and one
-# epoch earlier.
+#
+# We read the written rule in two ways. The *literal* reading makes every update. The *sensible*
+# one leaves out the final update, which no training follows. In `ca.fit`, that is
+# `final_update=False`. At $m = 1$ the final update is the only one, so the sensible reading then
+# makes none.
 
 # %%
 counts = lesson.full_size("reevaluations")
-written = counts[counts.arm.str.contains("written|condition_aware")]
-updates = written.arm.str.extract(r"m = (\d)")[0].fillna("0")
-moments = {"after the final update": -1, "one epoch earlier": -2}
-errors = pd.concat(
-    written.assign(
-        updates=updates, when=when, error=written.val_error.str[epoch]
+arms = {}
+for m in (0, 1, 3, 5):
+    arm = f"dynamic as written, m = {m}"
+    arms[m, "literal"] = arm if m else "condition_aware"
+    arms[m, "sensible"] = (
+        f"{arm}, no final update" if m > 1 else "condition_aware"
     )
-    for when, epoch in moments.items()
+errors = pd.concat(
+    counts[counts.arm == arm].assign(updates=m, reading=reading)
+    for (m, reading), arm in arms.items()
 )
 
 # %%
@@ -299,41 +306,38 @@ for ax, (problem, rows) in zip(axes, errors.groupby("problem"), strict=True):
     sns.stripplot(
         rows.reset_index(),
         x="updates",
-        y="error",
-        hue="when",
+        y="test_error",
+        hue="reading",
+        palette={"literal": "black", "sensible": "C2"},
         dodge=True,
         jitter=False,
         alpha=0.7,
         ax=ax,
     )
-    ax.set(
-        title=problem,
-        xlabel="number of updates $m$",
-        ylabel="validation error",
-    )
+    ax.set(title=problem, xlabel="number of updates $m$", ylabel="test error")
 plots.plain_ticks(ax.yaxis)
 plots.legend_below(figure)
 lesson.show(
     figure,
     "updates",
     alt=(
-        "On heat, three or five updates lower the error either way. On the"
-        " wave, the error after the final update is far above that with no"
-        " updates, while one epoch earlier it is about the same or lower."
+        "On heat, three or five updates lower the error under both readings."
+        " On the wave, the literal reading raises it, and the sensible one"
+        " lowers it with three updates."
     ),
 )
 
 # %% [markdown]
 # **Figure 8.4.** The written rule with $m$ updates. Each dot is one seed.
 #
-# On heat, three or five updates clearly help. On the wave, the verdict depends on when you look.
-# After the final update (blue) the rule is much worse than no updates at all. One epoch earlier
-# (orange) it is typically a little better. The sensible reading of the write-up is to skip an
-# update that no training follows, and then its rule helps on most seeds here. A single update,
-# $m = 1$, is only that final one.
+# On heat, three or five updates clearly help, under either reading. On the wave, the final update
+# springs the trap, so the literal reading (black) is much worse than no updates at all. Under
+# the sensible reading (green), three updates lower the error. Five help on some seeds and harm on
+# others.
 #
-# Last, we compare both versions with the schemes that they extend, with $m = 3$. Here the written
-# rule is taken literally, final update included. Training uses the package's own settings, as in
+# Last, we compare each version with the scheme that it extends, with $m = 3$, on four problems.
+# The arm `dynamic as written` is the literal reading, and the one with `no final update` is the
+# sensible one. Training uses the package's own settings, as in
 # [notebook 06](06_learnable_regularisation.ipynb).
 
 # %%
@@ -345,33 +349,33 @@ lesson.show(
     plots.errors(trials),
     "errors",
     alt=(
-        "Test errors of four arms on four problems. The written rule's errors"
-        " vary widely between seeds. The recommended version stays close to"
-        " static."
+        "Test errors of five arms on four problems. Without its final update,"
+        " the written rule improves on its fixed set everywhere. The"
+        " recommended version stays close to static."
     ),
 )
 
 # %% [markdown]
-# **Figure 8.5.** Test errors, with one dot for each seed. Compare black with orange, and pink
-# with blue.
+# **Figure 8.5.** Test errors, with one dot for each seed. Compare green and black with orange, and
+# pink with blue.
 #
-# In the committed panel, the written rule (black) varies widely from seed to seed. It helps on
-# heat and Burgers, where it started with too few modes. The recommended version (pink) stays
-# close to `static` (blue).
+# In the committed panel, the sensible reading (green) improves on the fixed set (orange) on all
+# four problems, as the write-up expects. The literal reading (black) does just the same on three
+# of them, and falls into the trap on the wave. The recommended version (pink) stays close to
+# `static` (blue).
 
 # %%
 lesson.verdicts(
-    trials, ("dynamic as written", "condition_aware"), ("dynamic", "static")
+    trials,
+    ("dynamic as written, no final update", "condition_aware"),
+    ("dynamic as written", "condition_aware"),
+    ("dynamic", "static"),
 )
 
 # %% [markdown]
-# On Poisson the written rule wins on most seeds, but one seed fails badly, which is enough to
-# leave the test undecided.
-#
-# Our own version loses a little on Poisson, where it ends with fewer modes than it started with.
-# A likely reason is that a mode can be harmless to drop midway, and matter once the error is
-# smaller. The full tables are [here](../results/dynamic.md) and
-# [here](../results/reevaluations.md).
+# The written rule gains because it starts with too few modes, and the residual shows it which to
+# add. The recommended rule starts with nearly all that it needs, and so has little to gain. The
+# full tables are [here](../results/dynamic.md) and [here](../results/reevaluations.md).
 
 # %% [markdown]
 # ## Summary
@@ -379,7 +383,8 @@ lesson.verdicts(
 # - The residual says which modes to *add*. It cannot say which to drop, because a mode that is
 #   doing its job leaves no residual.
 # - Never end training on an update that drops modes.
-# - Updates help when the first set was too small. They gain little when it was well chosen.
+# - The write-up's updates help when the first set was too small. Updates gain little when it was
+#   well chosen.
 
 # %% [markdown]
 # ## Exercises

@@ -294,6 +294,18 @@ for problem in ("wave", "heat"):
         rows.better,
     )
 
+top_k = statistics.by_setting(lesson.full_size("top_k"))
+rows = compare(top_k, CA, "standard")
+claim(
+    "The top K modes by score are a better choice than the first K.",
+    "K must be small. The score is clearly better in"
+    f" {rows.better.sum()} of our {len(rows)} comparisons:"
+    f" {listed(rows[rows.better])} It is clearly worse in"
+    f" {((rows.p < 0.05) & ~rows.better).sum()}.",
+    rows.better,
+)
+
+# %%
 shapes = lesson.full_size("truncation_2d")
 rows = compare(shapes, "static, 60 modes", "box like static")
 claim(
@@ -328,15 +340,14 @@ claim(
 )
 
 updates = lesson.full_size("dynamic")
+rows = compare(updates, "dynamic as written, no final update", CA)
 literal = compare(updates, "dynamic as written", CA)
-earlier = updates.assign(test_error=updates.val_error.str[-2])
-rows = compare(earlier, "dynamic as written", CA)
 claim(
     "Updating the set from the residual lowers the error.",
-    "The final update, which no training follows, must be skipped. Against the"
-    f" fixed set, in validation error one epoch before it: {listed(rows)} With"
-    f" that update, the wave's ratio is ×{literal.ratio['wave']:.2g}.",
-    [*rows.better, *literal.better],
+    "We leave out the schedule's final update, which no training follows."
+    f" Against the written rule's fixed set: {listed(rows)} With that update,"
+    f" the wave's ratio would be ×{literal.ratio['wave']:.2g}.",
+    rows.better,
 )
 
 # %% [markdown]
@@ -348,9 +359,13 @@ claim(
 # **Ridge regression has the stated solution, gradient and Hessian.** *Confirmed*
 # ([notebook 03](03_regression_per_mode.ipynb) and [notebook 05](05_hessian_conditioning.ipynb)).
 #
+# **The energy of many smooth solutions falls like a power of $|k|$.** *Confirmed*
+# ([notebook 02](02_datasets.ipynb)). It does for Poisson, Darcy and the wave. With friction it
+# falls faster still.
+#
 # **An ill-conditioned mode has unstable weights.** *Confirmed*
-# ([notebook 03](03_regression_per_mode.ipynb)). Its predictions suffer only if the target needs
-# the weak direction, and noise hides it.
+# ([notebook 03](03_regression_per_mode.ipynb)). Their variance grows like $\kappa^2$. The mode's
+# predictions suffer only if the target needs the weak direction, and noise hides it.
 #
 # **Dividing the energy by $\kappa$ gives a better ranking.** *Confirmed under stated conditions*
 # ([notebook 03](03_regression_per_mode.ipynb)). It helps when the target needs the weak
@@ -367,9 +382,10 @@ claim(
 # proof does not cover. We did find that the chosen modes made the steepest direction gentler.
 #
 # **Each mode's penalty can be learned by gradient descent.** *Confirmed under stated conditions*
-# ([notebook 06](06_learnable_regularisation.ipynb)). The data's scale must suit the step size.
-# Our one way of carrying the learned penalty into a network did not help, but the write-up does
-# not prescribe a way.
+# ([notebook 06](06_learnable_regularisation.ipynb)). The data's scale must suit the starting
+# value and the step size. With PyTorch's own scaling of the transform, the fit is almost exact on
+# our three linear problems. We tried one way of carrying the learned penalty into a network, at a
+# less favourable scale. It did not help, which says nothing against the write-up.
 #
 # **The sets shrink with depth for heat, and need not for waves.** *Confirmed*
 # ([notebook 07](07_per_layer_truncation.ipynb)).

@@ -10,6 +10,7 @@ from scipy import stats
 
 import cafno_utils as ca
 from cafno_utils import cli
+from cafno_utils.plots.style import palette
 from cafno_utils.storage import cache_dir
 from cafno_utils.study import (
     figures,
@@ -207,6 +208,11 @@ def test_no_recommended_extension_is_significantly_worse_than_static(scheme):
     found = statistics.paired(committed(scheme), "static").query("arm == @scheme")
     assert len(found) >= 4 and (found.pairs >= 10).all()
     assert list(found[found.low > 1].problem) == []
+
+
+@pytest.mark.parametrize("name", [name for name in STUDIES if not name.startswith("tuning")])
+def test_each_arm_of_a_study_has_a_colour_of_its_own(name):
+    assert len(set(palette(STUDIES[name].arms).values())) == len(STUDIES[name].arms)
 
 
 def test_figures_are_redrawn_without_training(ran, tmp_path, monkeypatch):

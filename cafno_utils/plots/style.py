@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 import seaborn as sns
@@ -12,11 +13,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#888888"]
 BLUE, RED, GREEN, ORANGE, PINK, SKY, BLACK, GREY = COLOURS
-INDIGO = "#332288"  # from Paul Tol's palette: there are more schemes than Okabe-Ito has colours
+# From Paul Tol's palette: there are more schemes and arms than Okabe-Ito has colours.
+INDIGO, OLIVE, WINE = "#332288", "#999933", "#882255"
 SCHEME_COLOURS = {
     "standard": GREY,
     "box": SKY,
-    "incremental": "#999933",
+    "incremental": OLIVE,
     "condition_aware": RED,
     "static": BLUE,
     "learned_lambda": GREEN,
@@ -60,7 +62,8 @@ def palette(arms: Iterable[str]) -> dict[str, Any]:
     """A colour for each arm: its scheme's, or a spare one if an earlier arm has taken that."""
     arms = list(dict.fromkeys(arms))
     own = [colour(arm) for arm in arms]
-    spare = (ink for ink in (BLACK, GREEN, ORANGE, PINK, SKY, INDIGO, BLUE, RED) if ink not in own)
+    inks = (BLACK, GREEN, ORANGE, PINK, SKY, INDIGO, BLUE, RED, OLIVE, WINE)
+    spare = cycle([ink for ink in inks if ink not in own] or inks)
     return {arm: next(spare) if own[i] in own[:i] else own[i] for i, arm in enumerate(arms)}
 
 

@@ -448,8 +448,8 @@ lesson.show(
     figure,
     "resolution",
     alt=(
-        "The error is flat from 32 to 512 grid points, higher at 16 and much"
-        " higher at 8."
+        "The error is nearly flat from 32 to 512 grid points, higher at 16 and"
+        " much higher at 8."
     ),
 )
 

@@ -305,9 +305,10 @@ lesson.show(
 #
 # $$E(k) \approx c\, |k|^{-p} ,$$
 #
-# where $E(k)$ is the energy of one mode, and a larger $p$ means a smoother solution. Taking
-# logarithms gives $\log E = \log c - p \log |k|$. So with both axes logarithmic, a power law is
-# a straight line of slope $-p$, and we can measure $p$ by fitting a line.
+# where $E(k)$ is the energy of one mode, and a larger $p$ means a smoother solution. Our random
+# inputs follow such a law, with $p = \alpha$. Taking logarithms gives
+# $\log E = \log c - p \log |k|$. So with both axes logarithmic, a power law is a straight line of
+# slope $-p$, and we can measure $p$ by fitting a line.
 #
 # In 2D a mode has two wavenumbers, and $|k| = \sqrt{k_1^2 + k_2^2}$. There we average over the
 # modes whose $|k|$ rounds to the same whole number.
@@ -362,16 +363,18 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 2.7.** The spectrum of each dataset's targets, with the power law that fits it best.
+# Energies below $10^{-10}$ of the largest are left out, so some spectra end early.
 #
 # Poisson follows a power law exactly, and we can predict its $p$. Its inputs' energy falls like
-# $k^{-2}$. The equation divides each coefficient by $k^2$, and so its energy by $k^4$, which
-# makes $p = 6$. Darcy flow also follows a line. So does the wave, apart from its dips, and it
-# keeps about the slow decay of its inputs, $\alpha = 1.5$.
+# $k^{-2}$. The equation divides each coefficient by $(2\pi k)^2$, and energy is a square, so the
+# decay gains a factor $k^{-4}$. That makes $p = 2 + 4 = 6$. Darcy flow also follows a line. So
+# does the wave, apart from its dips, and it keeps about the slow decay of its inputs,
+# $\alpha = 1.5$.
 #
 # Heat, Burgers and Navier-Stokes bend downwards. They have friction, which removes short waves
 # faster than any power of $k$. The variable wave bends for another reason: its inputs stop at
-# $k = 31$. A line fits these four badly, so their $p$ is only a rough summary, which depends on
-# the range that we fit.
+# $k = 31$, and the varying speed carries only a little energy beyond that. For these four, $p$ is
+# only a rough summary, which depends on the range that we fit.
 
 # %% [markdown]
 # ## Is the solver right?
@@ -379,7 +382,7 @@ lesson.show(
 # A network learns a solver's mistakes as readily as its physics. A solver that works on a grid is
 # never exact, so how can we tell an ordinary small error from a bug?
 #
-# The standard test is to refine the grid. A method of *order* $p$ divides its error by $2^p$ each
+# The standard test is to refine the grid. A method of *order* $r$ divides its error by $2^r$ each
 # time that we halve the spacing, and almost any bug spoils that. We try it on a classic method
 # for the heat equation, *Crank-Nicolson*, which has order 2. It replaces $u_{xx}$ by the
 # difference $D u_j = u_{j+1} - 2u_j + u_{j-1}$, divided by the squared spacing $h^2$. It then
@@ -499,9 +502,9 @@ lesson.show(
 # grid points. Lower and further left is better.
 #
 # Look for a solver point that is both below the star and to its left. On this small, smooth
-# problem there is one, so the solver wins, even before we count the time spent on training. An
-# FNO pays off when the solver needs very many steps, or when the equation is unknown. We use
-# small problems because they are good to learn from.
+# problem there is at least one, so the solver wins, even before we count the time spent on
+# training. An FNO pays off when the solver needs very many steps, or when the equation is
+# unknown. We use small problems because they are good to learn from.
 
 # %% [markdown]
 # ## Summary

@@ -264,12 +264,12 @@ lesson.show(
 # ## What a large κ costs
 #
 # The write-up says that at an ill-conditioned mode, a little noise in the data gives $C_k$ a
-# large variance. We can measure that on the rough and the smooth channel, whose $\kappa$ climbs
+# large variance. We can measure that on the third dataset of Figure 3.3, whose $\kappa$ climbs
 # with $k$. We fit 40 of its samples again and again, each time with new noise on the targets.
 #
-# A weak mode is harder to fit than a strong one, whatever its $\kappa$. To leave that out, we
-# give each mode noise in proportion to its own $\sigma_{\max}$. We record the variance of the
-# fitted weights, and also the variance of their predictions for the other 360 samples.
+# A mode whose inputs are small is harder to fit, whatever its $\kappa$. To remove that effect, we
+# make each mode's noise 1% of its own $\sigma_{\max}$. We record the variance of the fitted
+# weights, and also the variance of their predictions for the other 360 samples.
 
 # %%
 inputs = torch.fft.rfft(unequal.inputs.double(), norm="forward")
@@ -306,27 +306,30 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 3.4.** How much the noise moves each mode's weights, and its predictions. The
-# predictions are in units of the mode's $\sigma_{\max}$.
+# **Figure 3.4.** How much the noise moves each mode's weights, and its predictions. Each point is
+# one mode. The predictions are in units of the mode's $\sigma_{\max}$, so compare the slopes of
+# the two series, and not their heights.
 #
 # The write-up is right: the weights' variance grows like $\kappa^2$. Along a direction with
-# singular value $\sigma$, least squares divides the noise by $\sigma$. Our noise has the size
-# $0.01\, \sigma_{\max}$, so the strong direction adds $0.01^2$ to the variance, and the weak one
-# adds $0.01^2 \kappa^2$. Their sum is the black line.
+# singular value $\sigma$, least squares divides the noise by $\sigma$. Call the direction of
+# $\sigma_{\max}$ *strong*, and that of $\sigma_{\min}$ *weak*. Our noise moves the weights by
+# 0.01 along the first, and by $0.01\, \sigma_{\max} / \sigma_{\min} = 0.01\, \kappa$ along the
+# second. The variances are the squares of these, and their sum is the black line.
 #
-# The predictions do not get worse at all. Look at Figure 3.2 again. The weights are uncertain
-# only in the direction in which the inputs hardly vary. New inputs hardly vary in that direction
-# either, so the predictions can be good even when the weights are not.
+# The predictions' variance does not grow with $\kappa$. Look at Figure 3.2 again. The weights are
+# uncertain only in the direction in which the inputs hardly vary. New inputs hardly vary in that
+# direction either, so the predictions can be good even when the weights are not.
 
 # %% [markdown]
 # ## Does dividing by κ help?
 #
-# In that experiment, only the targets were noisy. To find out when $\kappa$ harms the predictions,
-# we build data in which each of 32 modes looks like Figure 3.2. The sum of the two channels is
-# the *strong* direction, along the diagonal, and their difference is the *weak* one. The weak one
-# is between 1 and 100 times smaller, at random. The target depends on just one of the two, and
-# the inputs may be noisy. We keep the best 8 modes by energy or by score, fit them, and measure
-# the error on new samples.
+# In that experiment only the targets were noisy, and $\kappa$ did not harm the predictions. Noise
+# on the *inputs* can, because it may drown the weak direction. To see this, we build data in
+# which each of 32 modes looks like Figure 3.2. The sum of the two channels is the strong
+# direction, along the diagonal, and their difference is the weak one. For each mode, we divide
+# the weak one by a random factor between 1 and 100. The target depends on just one of the two,
+# and the inputs may be noisy. We keep the best 8 modes by energy or by score, fit them, and
+# measure the error on new samples.
 
 
 # %%

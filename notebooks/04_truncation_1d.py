@@ -324,24 +324,26 @@ lesson.show(
     plots.sweep(top_k, "modes K"),
     "top_k",
     alt=(
-        "On all three problems the error falls as K grows. Up to eight modes,"
-        " the top K by score lie below the box. With more, their bands overlap."
+        "The error falls as K grows, and levels off for heat and Poisson. With"
+        " few modes, the top K by score lie below the box. With many, their"
+        " bands overlap."
     ),
 )
 
 # %% [markdown]
 # **Figure 4.7.** Test error against the number of modes, for the top $K$ by score (orange) and
-# for a box (grey). Each line is the median over the seeds, and its band holds them all.
+# for a box of $K$ modes, labelled `standard` (grey). Each line is the median over the seeds, and
+# its band holds them all.
 #
-# With few modes, the score chooses better than the box on all three problems. For heat and
-# Poisson the reason is simple. The box spends one of its places on $k = 0$, where these targets
-# have nothing, and the score takes the next wavenumber instead. (The box of equal size in Figure
-# 4.5 was given $k = 0$ for free.) On the wave, the score also skips the dips. From 16 modes on,
-# five seeds cannot tell the two apart.
+# The score is clearly better up to 8 modes on heat and the wave, and at 2 modes on Poisson.
+# Elsewhere, five seeds cannot tell the two apart. For heat and Poisson the reason is simple. The
+# box spends one of its places on $k = 0$, where these targets have nothing, and the score takes
+# the next wavenumber instead. (In Figure 4.5, the box of equal size had $k = 0$ as an extra mode,
+# so it did not pay this price.) On the wave, the score also skips the dips.
 #
-# Now read along each line. Going from 4 modes to 16 gains more than choosing the 4 by score.
-# So the ranking is sound, and the losses on heat and Poisson in Figure 4.5 come from stopping at
-# $\eta = 0.95$.
+# Now read along each line. Enlarging the box from 4 modes to 16 lowers the error more than
+# replacing it with the best 4 does. So the number of modes matters more than their choice, and
+# the losses on heat and Poisson in Figure 4.5 come from stopping at $\eta = 0.95$.
 
 # %% [markdown]
 # ## Summary
@@ -350,8 +352,8 @@ lesson.show(
 #   the write-up set out to do.
 # - It loses on heat and Poisson, because 95% of the energy is too little when the spectrum falls
 #   steeply.
-# - What mattered most was how many modes were kept. For a small, fixed number of modes, the
-#   score chooses better than a box.
+# - What mattered most was how many modes were kept. For a small, fixed number of modes, the score
+#   beats a box, because it skips the modes that have little energy.
 # - The recommended rule keeps nearly all of the signal. It wins on heat and the wave, and ties on
 #   Poisson.
 

@@ -207,20 +207,20 @@ for c in (1, 1 / 64, 8):
 # %% [markdown]
 # ## Algorithm 1 on our datasets
 #
-# Which scale would the write-up's data have had? It depends partly on a convention. This course
-# divides the Fourier transform by the number of points $n$. PyTorch does not unless it is told
-# to, which makes every coefficient $n$ times larger. Another common choice divides by
-# $\sqrt n$.
+# How large is $c$ for real data? It depends partly on a convention. This course divides the
+# Fourier transform by the number of points $n$. By default PyTorch does not divide, so its
+# coefficients are $n$ times larger than ours. Another common choice divides by $\sqrt n$.
 #
-# We try all three, by multiplying the fields. In each case we first scale the inputs and the
-# targets to a variance of 1, as most people would. Then we fit every mode with the $\lambda_k$
-# from Algorithm 1, and measure the error of that fit on new samples.
+# We first scale the inputs and the targets to a variance of 1, as most people would. The
+# transform is linear, so we can imitate the three conventions by multiplying the fields by 1,
+# $\sqrt n$ or $n$. Then we fit every mode with the $\lambda_k$ from Algorithm 1, and measure the
+# error of that fit on new samples.
 
 
 # %%
 def ridge_error(problem, scale, as_written):
-    n = lesson.pick(smoke=120, laptop=1200)
-    pairs = ca.generate(problem, n=n, grid=128)
+    samples = lesson.pick(smoke=120, laptop=1200)
+    pairs = ca.generate(problem, n=samples, grid=128)
     fields = (scale * f / f.std() for f in (pairs.inputs, pairs.targets))
     seen, held_out, new = ca.Pairs(*fields).split(4 / 6, 1 / 6, 1 / 6)
     spectrum = ca.analyze(seen, standardize=False)
@@ -252,13 +252,16 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 6.3.** The error of the ridge fit after Algorithm 1, under three conventions for the
-# transform.
+# transform. The recommended search has an error below $10^{-5}$ under all three, and is not
+# drawn.
 #
 # With PyTorch's convention, Algorithm 1 ends at a fit that is almost exact. The reason is that
-# its starting value, $\lambda = 1$, is then already tiny beside $\sigma^2$, and these data have
-# no noise to filter. With this course's convention, the same start is too large for the weak
-# modes, and 100 steps do not bring it down far enough. The write-up's work was done in PyTorch,
-# so the right-hand end is a reasonable reading of it, and the most favourable one.
+# its starting value, $\lambda = 1$, is then already tiny beside the squared singular values.
+# These data have no noise, so the best penalty is zero. A step that throws $\lambda$ almost to
+# zero ruined the green curve in Figure 6.2, but can do no harm here. With this course's
+# convention, the same start is too large for the weak modes, and 100 steps do not bring it down
+# far enough. The write-up's work was done in PyTorch, so the right-hand end is a reasonable
+# reading of it, and the most favourable one for these clean data.
 
 # %% [markdown]
 # ## What does λ learn?
@@ -416,8 +419,9 @@ lesson.verdicts(
 
 # %% [markdown]
 # Be careful about what this shows. The as-written arm rests on three choices of ours: the step
-# size, the scale of the data, and the way that $\lambda_k$ reaches the network. Its scale is
-# the course's, the least favourable one in Figure 6.3. So its poor result counts against that
+# size, the scale of the data, and the way that $\lambda_k$ reaches the network. It takes the data
+# in their own units, with this course's transform, which was the least favourable convention in
+# Figure 6.3. We have not trained it under the others. So its poor result counts against that
 # combination of ours, and not against the write-up.
 #
 # Nor does the recommended arm show that *learning* $\lambda$ helped. Four of the problems have
@@ -430,7 +434,7 @@ lesson.verdicts(
 #
 # - Each mode has its own best penalty, and validation data can find it.
 # - The slope in Eq. 3 is right. Plain steps along it work for data of a suitable size, and a
-#   search in units of $\sigma^2$ works for any.
+#   search in units of $\sigma_{\max}^2$ works for any.
 # - The learned penalty switches off the modes whose signal is lost in noise.
 # - The ridge fit helps a network most when it is part of the model.
 

@@ -151,14 +151,14 @@ for _ in range(4):
 # The **recommended** scheme `dynamic` keeps the idea, and uses the residual only for what it can
 # tell us.
 #
-# - **Grow.** The residual only *adds* modes, up to a quarter of the set at a time. They start at
-#   zero, so adding them changes no prediction.
-# - **Prune.** The modes with the least energy are switched off for a moment. They are dropped
-#   only if the validation error does not rise. The modes that the rule `"auto"` asks for always
-#   stay. Midway through training the error is still large, and would hide the loss of a weak mode
-#   that matters at the end.
-# - **Stop early.** Update $i$ comes after epoch $\lfloor 0.8\, t_{\max} (1 - \rho^i) \rfloor$,
-#   so the last fifth of training is undisturbed.
+# - **Grow.** The residual only *adds* modes, at most about a quarter of the set at a time. They
+#   start at zero, so adding them changes no prediction.
+# - **Prune.** The modes in which the targets have the least energy are switched off for a moment.
+#   They are dropped only if the validation error does not rise. The modes that the rule `"auto"`
+#   asks for always stay, because midway through training the error is still large enough to hide
+#   the loss of a weak mode that matters at the end.
+# - **Finish the updates early.** Update $i$ comes after epoch
+#   $\lfloor 0.8\, t_{\max} (1 - \rho^i) \rfloor$, so the last fifth of training is undisturbed.
 #
 # We now train both versions on heat, where the written rule starts with only five modes.
 
@@ -191,9 +191,9 @@ lesson.show(
     figure,
     "sets_through_time",
     alt=(
-        "As written, five starting modes are replaced by much larger and"
-        " different sets at each update. The recommended set starts with about"
-        " seventeen modes and changes little."
+        "As written, the five starting modes stay, while the set grows, shrinks"
+        " and grows again. The recommended set starts with about seventeen"
+        " modes, and gains some at its upper end."
     ),
 )
 
@@ -206,7 +206,8 @@ lesson.show(
 # five modes are so strong that even a small error in them is a large part of the residual, so
 # they are never dropped.
 #
-# The recommended rule starts from a set that is nearly right, and only adjusts its upper end.
+# The recommended rule starts from a set that already holds nearly all the energy. It keeps that
+# set, and adds modes at its upper end.
 #
 # Now watch both versions on the wave, epoch by epoch.
 
@@ -259,7 +260,7 @@ lesson.animate(
     alt=(
         "An animation of training on the wave. The written rule's error jumps"
         " up each time that its set is replaced, the last time at the very"
-        " end. The recommended rule's error falls throughout."
+        " end. The recommended rule's error falls, with small bumps."
     ),
 )
 
@@ -267,9 +268,10 @@ lesson.animate(
 # **Figure 8.3.** The kept modes (top) and the validation error (bottom) as training goes on.
 #
 # Each jump in the black curve is an update that dropped some learned modes. After the first, the
-# error stays high, because strong modes are missing. The second update brings them back, and the
-# error falls again. This is the swapping that we saw in the small example. After the last
-# update, there is no time to recover.
+# error stays high, because strong modes are missing. The second update also raises the error for
+# a moment, but it brings the strong modes back, and the error then falls below its earlier level.
+# This is the swapping that we saw in the small example. After the last update, there is no time
+# to recover.
 #
 # The pink run owes its lead to its start, and not to its updates. The recommended rule gives the
 # wave nearly every mode from the beginning.
@@ -277,8 +279,9 @@ lesson.animate(
 # %% [markdown]
 # ## The experiment
 #
-# The write-up has a table for $m = 0, 1, 3$ and 5 updates, with its entries left blank. We fill
-# it in from our committed trials, where $m = 0$ is the scheme that each version starts from.
+# The write-up has a table for $m = 0, 1, 3$ and 5 updates, with its entries left blank.
+# Figure 8.4 gives those results from our committed trials. With $m = 0$, the scheme is simply
+# `condition_aware`.
 #
 # We read the written rule in two ways. The *literal* reading makes every update. The *sensible*
 # one leaves out the final update, which no training follows. In `ca.fit`, that is
@@ -330,10 +333,11 @@ lesson.show(
 # %% [markdown]
 # **Figure 8.4.** The written rule with $m$ updates. Each dot is one seed.
 #
-# On heat, three or five updates clearly help, under either reading. On the wave, the final update
-# springs the trap, so the literal reading (black) is much worse than no updates at all. Under
-# the sensible reading (green), three updates lower the error. Five help on some seeds and harm on
-# others.
+# On heat, three or five updates clearly help. The two readings agree there, because the final
+# update drops no mode that matters, and those that it adds stay at zero. On the wave, the final
+# update springs the trap, so the literal reading (black) is much worse than no updates at all.
+# Under the sensible reading (green), three updates lower the error. Five help on some seeds and
+# harm on others.
 #
 # Last, we compare each version with the scheme that it extends, with $m = 3$, on four problems.
 # The arm `dynamic as written` is the literal reading, and the one with `no final update` is the
@@ -360,9 +364,9 @@ lesson.show(
 # pink with blue.
 #
 # In the committed panel, the sensible reading (green) improves on the fixed set (orange) on all
-# four problems, as the write-up expects. The literal reading (black) does just the same on three
-# of them, and falls into the trap on the wave. The recommended version (pink) stays close to
-# `static` (blue).
+# four problems, as the write-up expects. In your own shorter run, it may gain nothing on the
+# wave. The literal reading (black) does just the same on three of them, and falls into the trap
+# on the wave. The recommended version (pink) stays close to `static` (blue).
 
 # %%
 lesson.verdicts(
@@ -373,9 +377,9 @@ lesson.verdicts(
 )
 
 # %% [markdown]
-# The written rule gains because it starts with too few modes, and the residual shows it which to
-# add. The recommended rule starts with nearly all that it needs, and so has little to gain. The
-# full tables are [here](../results/dynamic.md) and [here](../results/reevaluations.md).
+# The written rule starts with too few modes, so it gains when the residual shows it which to add.
+# The recommended rule starts with nearly all that it needs, and so has little to gain. The full
+# tables are [here](../results/dynamic.md) and [here](../results/reevaluations.md).
 
 # %% [markdown]
 # ## Summary

@@ -246,9 +246,19 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 #
 # We now go through the write-up's claims, in our own words. Each gets one of three verdicts:
 # *confirmed*, *confirmed under stated conditions*, or *not reproduced*. Where a claim was tested
-# in trials, the verdict is computed from them. It is confirmed if the method is clearly better
-# on every problem, and confirmed under conditions if it is on some. A ratio marked "unclear" is
-# within seed noise. "Not reproduced" speaks only for our reading and our sizes.
+# in trials, the verdict is computed from them. It is confirmed if the method is clearly better on
+# every problem, and confirmed under conditions if it is on some, in which case it may be worse on
+# others. We judge the most favourable reasonable reading of each claim. Each ratio is the
+# method's error divided by its rival's, so below 1 is better. A ratio marked "unclear" is within
+# seed noise. "Not reproduced" speaks only for our reading and our sizes.
+#
+# First we load the remaining studies.
+
+# %%
+top_k = statistics.by_setting(lesson.full_size("top_k"))
+shapes = lesson.full_size("truncation_2d")
+layers = lesson.full_size("per_layer")
+updates = lesson.full_size("dynamic")
 
 
 # %%
@@ -290,27 +300,27 @@ for problem in ("wave", "heat"):
     rows = against_standard.filter(like=problem, axis=0)
     claim(
         f"The chosen modes lower the error on the {problem} equation.",
-        f"With η = 0.95 in every layer: {listed(rows)}",
+        "With η = 0.95 in every layer, against the standard FNO:"
+        f" {listed(rows)}",
         rows.better,
     )
 
-top_k = statistics.by_setting(lesson.full_size("top_k"))
 rows = compare(top_k, CA, "standard")
+wins = rows.ratio[rows.better]
 claim(
     "The top K modes by score are a better choice than the first K.",
-    "K must be small. The score is clearly better in"
-    f" {rows.better.sum()} of our {len(rows)} comparisons:"
-    f" {listed(rows[rows.better])} It is clearly worse in"
-    f" {((rows.p < 0.05) & ~rows.better).sum()}.",
+    f"The score is clearly better in {rows.better.sum()} of our {len(rows)}"
+    " comparisons, which are among those with the fewest modes. Its ratios"
+    f" there run from ×{wins.min():.2g} to ×{wins.max():.2g}. The box is clearly"
+    f" better in {(~rows.better & (rows.p < 0.05)).sum() or 'none'}.",
     rows.better,
 )
 
 # %%
-shapes = lesson.full_size("truncation_2d")
 rows = compare(shapes, "static, 60 modes", "box like static")
 claim(
     "In 2D, a chosen shape does what no rectangle can.",
-    "The energy must have a shape that suits a rectangle badly. For the 60"
+    "It helped where the energy's shape suits a rectangle badly. For the 60"
     " modes of the recommended rule, against the best rectangle of that size:"
     f" {listed(rows)}",
     rows.better,
@@ -320,7 +330,7 @@ claim(
     "The write-up's precomputation"
 ]
 claim(
-    "Choosing the modes adds under 0.5% to training.",
+    "Choosing the modes adds under 0.5% to the training time.",
     f"It adds {cost['percent']:.2g}%. The training itself is slower or faster"
     " according to how many modes are kept.",
     [cost["percent"] < 0.5],
@@ -330,16 +340,14 @@ claim(
 # ### The extensions ([notebook 06](06_learnable_regularisation.ipynb), [notebook 07](07_per_layer_truncation.ipynb) and [notebook 08](08_dynamic_truncation.ipynb))
 
 # %%
-layers = lesson.full_size("per_layer")
 rows = compare(layers, "per_layer as written", CA)
 claim(
     "A set for each layer is better than one set for all.",
-    "The features must be much broader than the targets. Against the written"
+    "It helped where the single set had very few modes. Against the written"
     f" rule's single set: {listed(rows)}",
     rows.better,
 )
 
-updates = lesson.full_size("dynamic")
 rows = compare(updates, "dynamic as written, no final update", CA)
 literal = compare(updates, "dynamic as written", CA)
 claim(
@@ -359,13 +367,13 @@ claim(
 # **Ridge regression has the stated solution, gradient and Hessian.** *Confirmed*
 # ([notebook 03](03_regression_per_mode.ipynb) and [notebook 05](05_hessian_conditioning.ipynb)).
 #
-# **The energy of many smooth solutions falls like a power of $|k|$.** *Confirmed*
-# ([notebook 02](02_datasets.ipynb)). It does for Poisson, Darcy and the wave. With friction it
-# falls faster still.
+# **The energy of many smooth solutions falls like a power of $|k|$.** *Confirmed under stated
+# conditions* ([notebook 02](02_datasets.ipynb)). It does for Poisson, Darcy and the wave. With
+# friction, it falls faster than any power.
 #
 # **An ill-conditioned mode has unstable weights.** *Confirmed*
-# ([notebook 03](03_regression_per_mode.ipynb)). Their variance grows like $\kappa^2$. The mode's
-# predictions suffer only if the target needs the weak direction, and noise hides it.
+# ([notebook 03](03_regression_per_mode.ipynb)). Their variance grows like $\kappa^2$. That alone
+# did not harm the predictions.
 #
 # **Dividing the energy by $\kappa$ gives a better ranking.** *Confirmed under stated conditions*
 # ([notebook 03](03_regression_per_mode.ipynb)). It helps when the target needs the weak
@@ -379,13 +387,14 @@ claim(
 # **The penalty lowers the condition number and speeds up descent.** *Confirmed under stated
 # conditions* ([notebook 05](05_hessian_conditioning.ipynb)). The proof is right for one
 # regression with unequal singular values. In a whole FNO we found negative curvature, which the
-# proof does not cover. We did find that the chosen modes made the steepest direction gentler.
+# proof does not cover. We did find that the chosen modes lowered the loss's largest curvature.
 #
 # **Each mode's penalty can be learned by gradient descent.** *Confirmed under stated conditions*
 # ([notebook 06](06_learnable_regularisation.ipynb)). The data's scale must suit the starting
-# value and the step size. With PyTorch's own scaling of the transform, the fit is almost exact on
-# our three linear problems. We tried one way of carrying the learned penalty into a network, at a
-# less favourable scale. It did not help, which says nothing against the write-up.
+# value and the step size. At a suitable scale, it finds the best penalty in Figure 6.2. With
+# PyTorch's own scaling of the transform, its fit is almost exact on our three linear problems. We
+# tried one way of carrying the learned penalty into a network, at a less favourable scale. It
+# raised the error, but that test rests on our own choices.
 #
 # **The sets shrink with depth for heat, and need not for waves.** *Confirmed*
 # ([notebook 07](07_per_layer_truncation.ipynb)).
@@ -394,17 +403,17 @@ claim(
 # ([notebook 09](09_truncation_2d.ipynb)). The domain must be periodic, and the inputs' energy
 # must fall evenly in all directions.
 #
-# We have not tested the write-up's remarks on the smoothness of its training curves, nor its
-# method with one fixed $\lambda$ over a range of values.
+# We have not tested the write-up's remarks on the smoothness of its training curves, nor how its
+# results change when one $\lambda$, shared by all the modes, is varied.
 #
 # ### Misprints
 #
 # - Crank-Nicolson's denominator should be $2 h^2$, and not $(2 h)^2$
 #   ([notebook 02](02_datasets.ipynb)).
-# - In the table above, the wave's errors and its gain disagree.
+# - In the write-up's table of results, the wave's errors and its gain disagree.
 # - Eq. 3 needs a conjugate and a real part ([notebook 06](06_learnable_regularisation.ipynb)).
-# - The schedule of updates crowds towards the start of training, and not the end
-#   ([notebook 08](08_dynamic_truncation.ipynb)).
+# - The text says that its updates crowd towards the end of training, but its formula crowds them
+#   towards the start ([notebook 08](08_dynamic_truncation.ipynb)).
 
 # %% [markdown]
 # ## Summary

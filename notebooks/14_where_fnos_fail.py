@@ -325,10 +325,10 @@ lesson.show(
     figure,
     "range",
     alt=(
-        "Left, the error is lowest for factors of one half and one, and rises"
-        " on both sides, most steeply for large inputs. Right, for an input"
-        " four times larger, the prediction misses the true curve by a wide"
-        " margin."
+        "Left, the error is lowest for factors from one quarter to one, and"
+        " rises on both sides, most steeply for large inputs. Right, for an"
+        " input four times larger, the prediction has the rough shape, but its"
+        " peak is rounded and in the wrong place."
     ),
 )
 

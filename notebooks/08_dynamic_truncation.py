@@ -191,9 +191,9 @@ lesson.show(
     figure,
     "sets_through_time",
     alt=(
-        "As written, the five starting modes stay, while the set grows, shrinks"
-        " and grows again. The recommended set starts with about seventeen"
-        " modes, and gains some at its upper end."
+        "As written, the five starting modes stay, while the set grows,"
+        " shrinks and grows again. The recommended set starts with about"
+        " seventeen modes, and gains some at its upper end."
     ),
 )
 

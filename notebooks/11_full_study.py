@@ -311,8 +311,9 @@ claim(
     "The top K modes by score are a better choice than the first K.",
     f"The score is clearly better in {rows.better.sum()} of our {len(rows)}"
     " comparisons, which are among those with the fewest modes. Its ratios"
-    f" there run from ×{wins.min():.2g} to ×{wins.max():.2g}. The box is clearly"
-    f" better in {(~rows.better & (rows.p < 0.05)).sum() or 'none'}.",
+    f" there run from ×{wins.min():.2g} to ×{wins.max():.2g}. The box is"
+    " clearly better in"
+    f" {(~rows.better & (rows.p < 0.05)).sum() or 'none'}.",
     rows.better,
 )
 

@@ -326,10 +326,10 @@ lesson.show(
 # In that experiment only the targets were noisy, and $\kappa$ did not harm the predictions. Noise
 # on the *inputs* can, because it may drown the weak direction. To see this, we build data in
 # which each of 32 modes looks like Figure 3.2. The sum of the two channels is the strong
-# direction, along the diagonal, and their difference is the weak one. For each mode, we divide
-# the weak one by a random factor between 1 and 100. The target depends on just one of the two,
-# and the inputs may be noisy. We keep the best 8 modes by energy or by score, fit them, and
-# measure the error on new samples.
+# direction, along the diagonal, and their difference is the weak one. For each mode, we shrink
+# the weak direction by a random factor between 1 and 100. The target depends on just one of the
+# two directions, and the inputs may be noisy. We keep the best 8 modes by energy or by score, fit
+# them, and measure the error on new samples.
 
 
 # %%

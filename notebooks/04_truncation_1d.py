@@ -336,10 +336,10 @@ lesson.show(
 # its band holds them all.
 #
 # The score is clearly better up to 8 modes on heat and the wave, and at 2 modes on Poisson.
-# Elsewhere, five seeds cannot tell the two apart. For heat and Poisson the reason is simple. The
-# box spends one of its places on $k = 0$, where these targets have nothing, and the score takes
-# the next wavenumber instead. (In Figure 4.5, the box of equal size had $k = 0$ as an extra mode,
-# so it did not pay this price.) On the wave, the score also skips the dips.
+# Elsewhere, five seeds cannot tell the two apart. On heat and Poisson, the score gains because
+# the box spends one of its places on $k = 0$, where these targets have nothing, and the score
+# takes the next wavenumber instead. (In Figure 4.5, the box of equal size had $k = 0$ as an extra
+# mode, so it did not pay this price.) On the wave, the score also skips the dips.
 #
 # Now read along each line. Enlarging the box from 4 modes to 16 lowers the error more than
 # replacing it with the best 4 does. So the number of modes matters more than their choice, and

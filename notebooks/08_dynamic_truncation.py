@@ -364,9 +364,9 @@ lesson.show(
 # pink with blue.
 #
 # In the committed panel, the sensible reading (green) improves on the fixed set (orange) on all
-# four problems, as the write-up expects. In your own shorter run, it may gain nothing on the
-# wave. The literal reading (black) does just the same on three of them, and falls into the trap
-# on the wave. The recommended version (pink) stays close to `static` (blue).
+# four problems, as the write-up expects. The literal reading (black) does just the same on three
+# of them, and falls into the trap on the wave. The recommended version (pink) stays close to
+# `static` (blue). In your own shorter run, the sensible reading may gain nothing on the wave.
 
 # %%
 lesson.verdicts(

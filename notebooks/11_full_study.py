@@ -310,7 +310,7 @@ wins = rows.ratio[rows.better]
 claim(
     "The top K modes by score are a better choice than the first K.",
     f"The score is clearly better in {rows.better.sum()} of our {len(rows)}"
-    " comparisons, which are among those with the fewest modes. Its ratios"
+    " comparisons, each time with a small K. Its ratios"
     f" there run from ×{wins.min():.2g} to ×{wins.max():.2g}. The box is"
     " clearly better in"
     f" {(~rows.better & (rows.p < 0.05)).sum() or 'none'}.",
@@ -344,8 +344,9 @@ claim(
 rows = compare(layers, "per_layer as written", CA)
 claim(
     "A set for each layer is better than one set for all.",
-    "It helped where the single set had very few modes. Against the written"
-    f" rule's single set: {listed(rows)}",
+    "It helped where the layers' sets were several times larger than the"
+    " single set. Against the written rule's single set:"
+    f" {listed(rows)}",
     rows.better,
 )
 
@@ -385,8 +386,8 @@ claim(
 # ([notebook 03](03_regression_per_mode.ipynb)). There must be several channels, which decay at
 # different rates.
 #
-# **The penalty lowers the condition number and speeds up descent.** *Confirmed under stated
-# conditions* ([notebook 05](05_hessian_conditioning.ipynb)). The proof is right for one
+# **The penalty lowers the Hessian's condition number and speeds up descent.** *Confirmed under
+# stated conditions* ([notebook 05](05_hessian_conditioning.ipynb)). The proof is right for one
 # regression with unequal singular values. In a whole FNO we found negative curvature, which the
 # proof does not cover. We did find that the chosen modes lowered the loss's largest curvature.
 #
@@ -400,9 +401,9 @@ claim(
 # **The sets shrink with depth for heat, and need not for waves.** *Confirmed*
 # ([notebook 07](07_per_layer_truncation.ipynb)).
 #
-# **An equation with no preferred direction gives a disk.** *Confirmed under stated conditions*
-# ([notebook 09](09_truncation_2d.ipynb)). The domain must be periodic, and the inputs' energy
-# must fall evenly in all directions.
+# **In 2D, the chosen modes form a disk if the equation has no preferred direction.** *Confirmed
+# under stated conditions* ([notebook 09](09_truncation_2d.ipynb)). The domain must be periodic,
+# and the inputs' energy must fall evenly in all directions.
 #
 # We have not tested the write-up's remarks on the smoothness of its training curves, nor how its
 # results change when one $\lambda$, shared by all the modes, is varied.

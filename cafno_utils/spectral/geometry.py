@@ -20,7 +20,7 @@ def best_box(spectrum: Spectrum, count: int) -> ModeSet:
     """Of the boxes with `count` modes, or as few more as their shape allows, the most energetic."""
     energy = box_sums(spectrum.modes, spectrum.energy.cpu().numpy())
     sizes = np.indices(energy.shape) + 1
-    counts: np.ndarray = ((2 * sizes - 1).prod(0) + 1) // 2  # type: ignore[assignment]
+    counts = np.asarray((2 * sizes - 1).prod(0) + 1) // 2
     enough = counts >= count
     tight = enough.copy()  # no side can be shortened
     for axis in range(energy.ndim):

@@ -40,6 +40,12 @@ NOISY = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15
 LITERAL: Options = {"scheme": "dynamic", "as_written": True}
 SENSIBLE = LITERAL | {"final_update": False}
 TOP_K = (2, 4, 8, 16, 32)
+# λ means something else under each bridge, so each has its own range.
+LAMBDAS = {
+    "penalty": (1e-4, 1e-3, 0.01, 0.1, 1),
+    "ridge": (0.01, 0.1, 1, 10, 100),
+    "hessian": (0.1, 1, 10, 100, 1000),
+}
 
 
 def extension(scheme: str, problems: dict[str, Options], readings: Options | None = None) -> Study:
@@ -124,6 +130,17 @@ STUDIES = {
             for scheme in ("standard", "condition_aware")
         },
         one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 2)},
+        WRITE_UP,
+    ),
+    "fixed_lambda": Study(
+        LINEAR | NOISY,
+        {"standard": STANDARD, "condition_aware": WRITTEN}
+        | {
+            f"condition_aware with {bridge}, λ = {lam:g}": WRITTEN | {"lam": lam, "bridge": bridge}
+            for bridge, tried in LAMBDAS.items()
+            for lam in tried
+        },
+        one_d(5) | {"smoke": Size(2, (32,), (60, 20), 8, 2)},
         WRITE_UP,
     ),
     "original": Study(

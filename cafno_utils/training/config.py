@@ -17,6 +17,7 @@ SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
 PARTS = ("ridge", "preconditioner", "mode_decay", "symmetries")  # of auto, besides its selection
 BRIDGES = ("penalty", "ridge", "hessian")
+FFT_NORMS = {"forward": 0, "ortho": 0.5, "backward": 1}  # powers of n by which they exceed ours
 LR = 1e-2
 CHOICES = {
     "loss": ("relative", "mse"),
@@ -56,6 +57,7 @@ class Config:
     lam: float | None = None
     bridge: str | None = None
     final_update: bool | None = None
+    fft_norm: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():  # NumPy's numbers suit neither JSON nor torch
@@ -113,6 +115,12 @@ class Config:
             raise ValueError(f"final_update must be True or False, not {self.final_update!r}")
         if self.final_update is not None and not (self.as_written and "dynamic" in steps):
             raise ValueError("final_update belongs to the scheme dynamic with as_written")
+        if self.fft_norm not in (None, *FFT_NORMS):
+            raise ValueError(
+                f"fft_norm must be one of {', '.join(FFT_NORMS)}, not {self.fft_norm!r}"
+            )
+        if self.fft_norm and not (self.as_written and "learned_lambda" in steps):
+            raise ValueError("fft_norm belongs to the scheme learned_lambda with as_written")
 
     def uses(self, part: str) -> bool:
         """Whether this is `auto`, with that part of it switched on."""

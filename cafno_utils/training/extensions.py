@@ -10,6 +10,7 @@ from itertools import islice
 import torch
 from torch import Tensor
 
+from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import Operator, RidgeBranch, batch_size, predict
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum, analyze, coefficients, power
@@ -17,6 +18,7 @@ from cafno_utils.spectral.noise import noise_floor, signal
 from cafno_utils.spectral.regularisation import learn_lambda
 from cafno_utils.spectral.selection import ETA, leading, select
 from cafno_utils.training import bridges
+from cafno_utils.training.config import FFT_NORMS
 from cafno_utils.training.loop import train
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
@@ -39,12 +41,24 @@ def ridge_branch(plan: Plan) -> RidgeBranch:
     return RidgeBranch.fit(spectrum, lam)
 
 
+def written_lambda(plan: Plan) -> Tensor:
+    """Algorithm 1's λ_k, in the units of the raw spectrum. With `fft_norm` the algorithm sees
+    fields of unit variance, through a transform with that normalisation."""
+    train, norm = plan.train, plan.config.fft_norm
+    if norm is None:
+        return learn_lambda(plan.raw_spectrum, plan.val, as_written=True)
+    gain = math.prod(train.grid) ** FFT_NORMS[norm]
+    x, y = gain / float(train.inputs.std()), gain / float(train.targets.std())
+    seen, held_out = (Pairs(x * part.inputs, y * part.targets) for part in (train, plan.val))
+    return learn_lambda(analyze(seen, standardize=False), held_out, as_written=True) / x**2
+
+
 def learned_lambda(plan: Plan) -> None:
     """As written, λ_k crosses a bridge to the network. Recommended, it stays in Eq. 1, whose fit
     joins the model wherever validation shows that it explains most of the targets."""
     train, val = plan.train, plan.val
     if plan.config.as_written:
-        bridges.carry(plan, learn_lambda(plan.raw_spectrum, val, as_written=True))
+        bridges.carry(plan, written_lambda(plan))
         return
     branch = ridge_branch(plan)
     unit = plan.spectrum.y_scale.view(-1, *[1] * len(train.grid))

@@ -16,6 +16,8 @@ dependencies:
   - platformdirs>=4.13
   - tabulate>=0.10
   - tqdm>=4.70
+  - pydantic>=2.14
+  - lazy-loader>=0.6
   - jupytext>=1.19
   - jupyterlab>=4.6
   - papermill>=2.7

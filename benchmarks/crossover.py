@@ -6,7 +6,7 @@ import torch
 from common import race, report
 
 from cafno_utils import ModeSet
-from cafno_utils.kernels.transform import FFTTransform, MatrixTransform, along, transform
+from cafno_utils.kernels.transform import FFTTransform, MatrixTransform, Space, along, transform
 
 CASES = {
     (256,): (4, 16, 32, 64, 128),
@@ -30,10 +30,18 @@ def main():
         v = torch.randn(max(POINTS // torch.Size(grid).numel(), 1), *grid, WIDTH)
         v = v.view(-1, grid[-1], WIDTH).requires_grad_()
         for size in sizes:
-            where = (ModeSet.box(*[size] * len(grid)), grid, v.dtype, v.device)
-            both = {"matrix ms": MatrixTransform(*where), "FFT ms": FFTTransform(*where)}
+            modes = ModeSet.box(*[size] * len(grid))
+            space = Space(grid, ("periodic",) * len(grid), v.dtype, v.device)
+            both = {
+                "matrix ms": MatrixTransform(modes, space),
+                "FFT ms": FFTTransform(modes, space),
+            }
             times = race({name: partial(round_trip, t, v) for name, t in both.items()}, 0.2)
-            chosen = "FFT" if isinstance(transform(*where), FFTTransform) else "matrix"
+            chosen = (
+                "FFT"
+                if isinstance(transform(modes, grid, space.bases, v), FFTTransform)
+                else "matrix"
+            )
             about = {"grid": "×".join(map(str, grid)), "box": size}
             rows.append(about | {"flops": both["matrix ms"].flops} | times | {"chosen": chosen})
     report("crossover", {"Round trip": rows})

@@ -48,19 +48,14 @@ def in_turn(shape: Shape, seeds: range) -> None:
         ca.fit(*splits(shape)[seed], seed=seed, **options(shape))
 
 
-def together(shape: Shape, seeds: range) -> None:
-    ca.fit_many([splits(shape)[seed] for seed in seeds], seeds, **options(shape))
-
-
 def main() -> None:
     rows, cores = [], torch.get_num_threads()
     with ProcessPoolExecutor(cores, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
 
         def on_workers(shape: Shape, seeds: range) -> None:
-            list(pool.map(together, [shape] * cores, [seeds[i::cores] for i in range(cores)]))
+            list(pool.map(in_turn, [shape] * cores, [seeds[i::cores] for i in range(cores)]))
 
-        ways = {"peer": peer, "fit": in_turn, "fit_many": together}
-        ways["fit_many, a process a core"] = on_workers
+        ways = {"peer": peer, "fit": in_turn, "fit, a process a core": on_workers}
         for name, shape in CASES.items():
             seconds = dict.fromkeys(ways, 0.0)
             for run in ways.values():

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from platformdirs import user_cache_dir
 
@@ -46,10 +45,3 @@ def missing_extra(what: str, extra: str) -> ValueError:
     return ValueError(
         f'{what} needs the extra [{extra}]: in a clone of cafno, run pip install ".[{extra}]"'
     )
-
-
-def plain(value: Any) -> Any:
-    """NumPy's and torch's numbers and arrays as Python's own; anything else as it is."""
-    if isinstance(value, list | tuple):
-        return tuple(map(plain, value))
-    return value.tolist() if hasattr(value, "tolist") else value

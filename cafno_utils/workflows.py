@@ -3,7 +3,8 @@
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,24 @@ import torch
 from torch import Tensor
 
 from cafno_utils.data.metrics import relative_l2
-from cafno_utils.data.read import Source, stream
+from cafno_utils.data.read import stream
 from cafno_utils.data.read.limits import require_memory
+from cafno_utils.data.read.source import Source
+from cafno_utils.data.samples import Samples
+from cafno_utils.model.files import load_model, save_model
 from cafno_utils.model.operator import predict
 from cafno_utils.modes import ModeSet
-from cafno_utils.progress import bar
 from cafno_utils.spectral.diagnosis import diagnose
 from cafno_utils.spectral.reasons import explain
 from cafno_utils.storage import atomic
 from cafno_utils.training.config import Config
-from cafno_utils.training.files import load_model, save_model
-from cafno_utils.training.fit import Diverged, fit
+from cafno_utils.training.fit import fit
+from cafno_utils.training.task import Moments
+from cafno_utils.training.trainer import Diverged
 
 Outcome = tuple[dict[str, Any], str]
 PICTURES = (".png", ".pdf", ".svg")
+STREAM_BYTES = 2**29  # `fit` leaves more data than this on disk
 ANALYSIS_BYTES = 144  # for each entry of a mode's R factor, with the rows that wait to join it
 PREDICT_BYTES = 32  # for each hidden channel at each grid point
 
@@ -77,19 +82,6 @@ def _require_analysable(source: Source, budget: int | None) -> None:
         ModeSet.lowpass(budget, source.grid)  # refuses more modes than the grid has
 
 
-class _Progress:
-    """A source's batches under a progress bar, which appears only if they take a while."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-
-    def batches(self) -> Iterator[tuple[Tensor, ...]]:
-        with bar(total=len(self.source), unit="sample", delay=2, leave=False, disable=None) as read:
-            for batch in self.source.batches():
-                yield batch
-                read.update(len(batch[0]))
-
-
 def _draw(name: str, path: Path | None, *data: Any) -> None:
     if path is not None:
         from cafno_utils.plots import report  # matplotlib is slow to import
@@ -98,13 +90,17 @@ def _draw(name: str, path: Path | None, *data: Any) -> None:
             getattr(report, name)(*data).savefig(scratch, dpi=150)
 
 
+def _score(model: Callable[[Tensor], Tensor], data: Samples) -> float:
+    return sum(len(v) * float(relative_l2(model(v), u)) for v, u in data.batches()) / len(data)
+
+
 def analyze_file(
     file: Path, layout: dict[str, Any], report: Path | None, force: bool, **rule: Any
 ) -> Outcome:
     source = stream(file, **layout)
     _claim([(report, PICTURES)], source.paths, force)
     _require_analysable(source, rule.get("budget"))
-    diagnosis = diagnose(_Progress(source), **rule)
+    diagnosis = diagnose(source, **rule)
     _draw("report", report, diagnosis, file.name)
     facts = diagnosis.facts()
     if rule.pop("rule") == "auto":
@@ -127,8 +123,8 @@ def fit_file(
     if isinstance(config.modes, int):
         ModeSet.box(*[config.modes] * len(source.grid)).require(source.grid)
 
-    data = source.pairs()
-    for note in diagnose(data).warnings():
+    data = source if len(source) * source.record.itemsize > STREAM_BYTES else source.pairs()
+    for note in diagnose(data[:]).warnings():  # a slice of a source is its scratch copy
         print(f"{'warning':<8} {note}", file=sys.stderr)
     held = min(0.15, max(0.05, 10 / len(data)))  # 5% each, but ten samples if they can be spared
     train, val, test = data.split(1 - 2 * held, held, held, seed=config.seed)
@@ -153,15 +149,16 @@ def fit_file(
     if failure:
         raise Diverged(f"{failure}; the best model before that is saved as {out}", run)
 
-    predictions = predict(run.model, test.inputs)
     linear = run if run.model.network is None else fit(train, val, "ridge", device=config.device)
-    guesses = {
-        "test": predictions,
-        "ridge": predict(linear.model, test.inputs),
-        "mean": train.targets.mean(0).expand_as(test.targets),
+    mean = Moments.of(u for _, u in train.batches()).mean_field
+    errors = {
+        "test": _score(partial(predict, run.model), test),
+        "ridge": _score(partial(predict, linear.model), test),
+        "mean": _score(lambda v: mean.expand(len(v), *mean.shape), test),
     }
-    errors = {name: float(relative_l2(guess, test.targets)) for name, guess in guesses.items()}
-    _draw("predictions", plot, test.inputs, predictions, test.targets)
+    if plot:
+        shown = test.held()
+        _draw("predictions", plot, shown.inputs, predict(run.model, shown.inputs), shown.targets)
     facts: dict[str, Any] = {f"{name}_relative_l2": error for name, error in errors.items()} | {
         "modes": max(map(len, run.model.modes)),
         "parameters": sum(p.numel() for p in run.model.parameters()),
@@ -201,7 +198,7 @@ def predict_file(
         f"predicting {len(source):,} samples on grid {source.grid}",
         "take fewer with --samples or a coarser grid with --stride",
     )
-    parts = [(v, predict(model, v), *u) for v, *u in _Progress(source).batches()]
+    parts = [(v, predict(model, v), *u) for v, *u in source.batches()]
     inputs, predictions, *targets = (torch.cat(side) for side in zip(*parts, strict=True))
     with atomic(out) as scratch:
         WRITERS[out.suffix](scratch, predictions.numpy())

@@ -28,7 +28,7 @@ import cafno_utils as ca
 from cafno_utils import plots
 from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
-from cafno_utils.training.extensions import layer_spectra
+from cafno_utils.training.parts.per_layer import layer_spectra
 
 lesson = Lesson("07", profile)
 

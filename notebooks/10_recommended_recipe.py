@@ -28,7 +28,7 @@ from cafno_utils.data.pdes.burgers import Burgers
 from cafno_utils.study import statistics
 from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
-from cafno_utils.training.decay import ModeDecay
+from cafno_utils.training.parts.weight_decay import Smoother
 
 lesson = Lesson("10", profile)
 _ = torch.manual_seed(0)
@@ -227,7 +227,7 @@ noisy = truth + 0.1 * torch.randn(40)
 # A layer stores (mode, real or imaginary part, in, out).
 weight = torch.zeros(40, 2, 1, 1)
 weight[:, 0, 0, 0] = noisy
-decay = ModeDecay(ca.ModeSet.box(40), signal=1 / (1 + k) ** 5)
+decay = Smoother(ca.ModeSet.box(40), signal=1 / (1 + k) ** 5)
 for _ in range(20):
     decay(weight, rate=0.1)
 

@@ -18,15 +18,6 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def shared_data():
-    """Other projects' sample files, which are not part of this one."""
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("no ../shared/data beside the checkout")
-    return folder
-
-
-@pytest.fixture
 def clone(tmp_path, monkeypatch):
     """A copy of the project to edit. We stand in it, and new processes import its package."""
     copy = tmp_path / "clone"

@@ -131,8 +131,8 @@ def test_an_interrupted_fit_resumes_to_the_same_model(cafno, monkeypatch, capsys
     cafno(FIT.replace("m.safetensors", "whole"))
     save, epochs = Checkpoint.save, []
 
-    def interrupt(self, trainer):
-        save(self, trainer)
+    def interrupt(self, trainer, parts):
+        save(self, trainer, parts)
         epochs.append(len(trainer.history))
         if epochs == [1, 2]:
             raise KeyboardInterrupt
@@ -221,7 +221,7 @@ def test_bad_data(cafno, command, spoil, message):
         ("analyze heat.npz --report r.doc", "must end in one of .png"),
         ("fit heat.npz", "Missing option '--out'"),
         ("fit heat.npz --out m --stride 2 --modes 64", "the limit on grid (16,) is (8,)"),
-        ("fit heat.npz --out m --modes 0", "positive"),
+        ("fit heat.npz --out m --modes 0", "equal to 1"),
         ("fit heat.npz --out m --width 100000", "the limit is"),
         ("fit heat.npz --out m --epochs 0", "epochs must be"),
         ("fit heat.npz --out m --lr nan", "lr must be"),
@@ -257,23 +257,34 @@ def test_requests_that_cannot_fit_are_refused_before_reading(cafno):
         assert "GiB and the limit is 4 GiB" in message and remedy in message
 
 
-@pytest.mark.parametrize(
-    ("name", "layout", "shape"),
-    [
-        ("darcy_train_16.pt", "--targets y", [1000, 1, 16, 16]),
-        ("darcy_test_16.pt", "--targets y", [50, 1, 16, 16]),
-        ("burgers_train_16.pt", "--axes nx,ntx --target-time -1", [800, 1, 16]),
-        ("lno_reacdiff.mat", "--inputs f_train --targets u_train", [200, 1, 40, 20]),
-    ],
-)
-def test_real_files_go_through_every_command(cafno, shared_data, name, layout, shape):
-    path = shared_data / name
+def write_darcy():
+    """As neuraloperator stores it: a boolean medium, and no channel axis."""
+    data = ca.generate("darcy", 300, (16, 16), solve_grid=16)
+    torch.save({"x": data.inputs[:, 0] > 5, "y": data.targets[:, 0]}, "data.pt")
+    return "data.pt", "--targets y", [300, 1, 16, 16]
+
+
+def write_burgers():
+    """Likewise: first states beside whole trajectories, in float64, with a parameter."""
+    states = ca.generate_trajectories("burgers", 300, 16, frames=3).states[:, :, 0].double()
+    torch.save({"x": states[:, 0], "y": states, "visc": 0.1}, "data.pt")
+    return "data.pt", "--axes nx,ntx --target-time -1", [300, 1, 16]
+
+
+@pytest.mark.parametrize("write", [write_darcy, write_burgers])
+def test_common_layouts_go_through_every_command(cafno, write):
+    path, layout, shape = write()
     facts = cafno(f"analyze {layout}", path)
     assert facts["samples"] == shape[0] and 1 < facts["modes"] <= facts["candidates"]
-    assert ("not periodic" in facts["boundaries"].values()) == ("burgers" not in name)
-    assert ("only 2 direction" in str(facts["warnings"])) == ("lno" in name)
-    epochs = 2000 // shape[0]
-    facts = cafno(f"fit {layout} --out m --width 8 --epochs {epochs}", path)
+    assert ("not periodic" in facts["boundaries"].values()) == (write is write_darcy)
+    facts = cafno(f"fit {layout} --out m --width 8 --epochs 6", path)
     assert facts["test_relative_l2"] < 0.7 * facts["mean_relative_l2"]
     predicted = cafno(f"predict m {layout} --out u.npy", path)
     assert predicted["shape"] == shape and predicted["relative_l2"] < facts["mean_relative_l2"]
+
+
+def test_a_file_too_large_to_hold_gives_the_same_model(cafno, monkeypatch):
+    held = cafno(FIT, "--plot", "p.png")
+    monkeypatch.setattr("cafno_utils.workflows.STREAM_BYTES", 0)
+    monkeypatch.setattr(ca.stream, "pairs", None)  # which would load it whole
+    assert cafno(FIT, "--plot", "p.png", "--force") == held

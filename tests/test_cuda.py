@@ -46,15 +46,11 @@ def test_training_agrees_with_the_cpu_through_changes_of_modes(monkeypatch, sche
 
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
-def test_lower_precisions_and_teams_learn(monkeypatch, option, precision):
+def test_lower_precisions_learn(monkeypatch, option, precision):
     monkeypatch.setenv("CAFNO_CUDA", option)
-    splits = [ca.generate("heat", 250, (64,), seed).split(0.8, 0.2) for seed in range(3)]
-    options = {"epochs": 10, "precision": precision, "progress": False}
-    runs = [
-        ca.fit(*splits[0], "static", **options),
-        *ca.fit_many(splits, range(3), "standard", **options),
-    ]
-    assert all(run.history.val_error.iloc[-1] < 0.1 for run in runs)
+    train, val = ca.generate("heat", 250, (64,)).split(0.8, 0.2)
+    run = ca.fit(train, val, "static", epochs=10, precision=precision, progress=False)
+    assert run.history.val_error.iloc[-1] < 0.1
 
 
 @pytest.mark.parametrize("bridge", BRIDGES)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import cafno_utils as ca
-from cafno_utils.data import pairs
+from cafno_utils.data import samples
 from cafno_utils.spectral.diagnosis import diagnose
 
 
@@ -95,7 +95,7 @@ def test_each_axis_has_its_own_boundary():
 
 
 def test_one_pass_finds_duplicates_and_surveys_the_whole_file(monkeypatch):
-    monkeypatch.setattr(pairs, "BATCH_VALUES", 37 * 16)
+    monkeypatch.setattr(samples, "BATCH_VALUES", 37 * 16)
     v = white(1000, 1, 16)
     v[[500, 998, 999]] = v[[3, 3, 4]]
     batches = ca.Pairs(v, -v).batches()

@@ -245,17 +245,17 @@ def test_an_unwritable_cache_only_warns(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("problem", "options", "message"),
     [
-        ("burger", {}, "one of.*'burgers'"),
+        ("burger", {}, "must be 'heat'.*'burgers'"),
         ("heat", {"viscosity": 1}, "no option viscosity; it has .*nu"),
         ("heat", {"n": 0}, "n must be"),
         ("heat", {"n": 2.5}, "n must be"),
         ("heat", {"n": 10**12}, "8 GiB"),
         ("heat", {"seed": -1}, "seed must be"),
-        ("heat", {"grid": (2,)}, "at least 4"),
+        ("heat", {"grid": (2,)}, "equal to 4"),
         ("heat", {"grid": (10**5, 10**5)}, "at most"),
         ("heat", {"grid": (4, 4, 4, 4)}, "1D or 2D or 3D"),
         ("heat", {"device": "abacus"}, "not available"),
-        ("heat", {"nu": -1}, "nu must be a positive"),
+        ("heat", {"nu": -1}, "nu must be greater than 0"),
         ("heat", {"T": float("nan")}, "T must be"),
         ("heat", {"alpha": "steep"}, "alpha must be"),
         ("heat", {"band": (5, 2)}, "lo ≤ hi"),
@@ -287,3 +287,10 @@ def test_a_blow_up_is_an_error_and_never_data(monkeypatch):
     monkeypatch.setattr(Burgers, "pace", lambda self, u: u.new_zeros(len(u)))  # far too few steps
     with pytest.raises(ValueError, match="blows up"):
         generate("burgers", 1, 32, nu=1e-6, T=50, solve_grid=16)
+
+
+@pytest.mark.parametrize("index", [1, np.int64(1), torch.tensor(1), np.array(1)])
+def test_any_whole_number_picks_one_sample(index):
+    paths = generate_trajectories("heat", 3, 8, frames=2)
+    assert torch.equal(paths[index].states, paths.states[1:2])
+    assert torch.equal(paths.pairs()[index].inputs, paths.pairs().inputs[1:2])

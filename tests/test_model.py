@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import cafno_utils as ca
-from cafno_utils.kernels import cpu, transform
+from cafno_utils.kernels import block, cpu, transform
 from cafno_utils.kernels.transform import FFT_FLOPS
+
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(params=["matrix", "fft"], scope="module")
@@ -82,7 +84,7 @@ def test_the_layer_equals_neuraloperators():
 def test_the_cheaper_transform_is_chosen(monkeypatch):
     monkeypatch.setattr(transform, "FFT_FLOPS", FFT_FLOPS)
     few, many = (
-        transform._build(ca.ModeSet.box(m).key, (4096,), torch.float32, torch.device("cpu"))
+        transform._build(ca.ModeSet.box(m).key, (4096,), ("periodic",), torch.float32, CPU)
         for m in (16, 999)
     )
     assert isinstance(few, transform.MatrixTransform) and isinstance(many, transform.FFTTransform)
@@ -188,3 +190,23 @@ def test_a_wrong_shape_is_named(shape):
 def test_impossible_models(options, message):
     with pytest.raises(ValueError, match=message), torch.device("meta"):
         ca.FNO(1, 1, **{"width": 4, "modes": ca.ModeSet.box(2)} | options)
+
+
+@pytest.mark.parametrize("keep", [0, 2**30])
+def test_a_skip_connection_round_a_block_keeps_its_gradient(monkeypatch, keep):
+    """Both branches of a sum are handed the same tensor as their gradient."""
+    monkeypatch.setattr(cpu, "CHUNK_BYTES", 2**10)
+    monkeypatch.setattr(cpu, "KEEP_BYTES", keep)
+    torch.manual_seed(0)
+    shapes = [(6, 10, 16), (16, 16), (16,), (6, 4, 16), (10, 4), (4, 10)]
+    v, W, b, g, S, A = (0.3 * torch.randn(shape).double() for shape in shapes)
+    leaves = [x.requires_grad_() for x in (v, W, b, g)]
+
+    def skipped(function):
+        around = v.sin()  # made first, so that it is the last to use the gradient
+        u, h = function()
+        return (u + around).square() + h.sum()
+
+    found = skipped(lambda: block.block(v, W, b, lambda: g, S, A))
+    expected = skipped(lambda: block.definition(v, W, b, g, S, A, None))
+    truths.assert_same_with_gradients(found, expected, leaves, 1e-12)

@@ -31,14 +31,11 @@ def after(module, old, new, problem=Burgers):
         (OPTIMISER, "MEMORY = 0.6", "MEMORY = 0.7"),
         (OPTIMISER, "torch.optim.AdamW", "torch.optim.Adam"),
         (OPTIMISER, "import torch\n", "import torch\ntorch.set_flush_denormal(True)\n"),
-        ("cafno_utils.training.symmetry", "< 0.5)", "< 0.4)"),  # reached through its module
+        ("cafno_utils.training.parts.symmetries", "< 0.5)", "< 0.4)"),
+        ("cafno_utils.model.fused", "y + r", "y - r"),  # reached through its module
         ("cafno_utils.kernels.cpu", "dW +=", "dW -="),  # a module handed over as a value
         ("cafno_utils.kernels.gpu", "PROGRAMS", "WORKERS"),  # imported inside a function
-        (
-            "cafno_utils.training.loop",
-            "import functional_call, vmap",
-            "import vmap, grad as functional_call",
-        ),
+        ("cafno_utils.training.loop", "import partial", "import reduce as partial"),
         ("cafno_utils.data.pdes.stepping", "def march", "def stride"),  # the solver's base class
         ("cafno_utils.data.pdes.problem", "T: Positive", "T: Count"),  # a field's rule
         ("cafno_utils.data.metrics", ".mean()", ".median()"),
@@ -57,8 +54,8 @@ def test_an_edit_that_can_change_a_result_changes_the_code(module, old, new):
         (OPTIMISER, "\n", "\r\n"),
         (OPTIMISER, "MEMORY = 0.6", "def unused(): ...\nMEMORY = (\n0.60)"),
         (OPTIMISER, "closure: Any = None) -> Any", "closure: object = None) -> object"),
-        ("cafno_utils.training.fit", "nothing to learn", "there is nothing to learn"),
-        ("cafno_utils.training.files", 'safe_open(path, "pt")', 'safe_open(path, "torch")'),
+        ("cafno_utils.training.task", "nothing to learn", "there is nothing to learn"),
+        ("cafno_utils.model.files", 'safe_open(path, "pt")', 'safe_open(path, "torch")'),
         ("cafno_utils.plots.style", '"font.size"', '"font.weight"'),
         ("cafno_utils.progress", "sys.stdout", "sys.stderr"),
         ("cafno_utils.study.studies", "one_d(80)", "one_d(90)"),

@@ -54,7 +54,7 @@ def check(path, expected_inputs, expected_targets, **options):
 def small_reads(monkeypatch):
     """Make these small files take several slabs, batches and maps, as large ones do."""
     monkeypatch.setattr(source, "SLAB_VALUES", 150)
-    monkeypatch.setattr(source, "BATCH_VALUES", 40)
+    monkeypatch.setattr("cafno_utils.data.samples.BATCH_VALUES", 40)
     monkeypatch.setattr(containers, "MAPPED_BYTES", 100)
 
 
@@ -284,11 +284,3 @@ def test_a_torch_file_in_the_old_format_is_refused_with_the_remedy(tmp_path):
     torch.save(torch.ones(3, 1, 8), tmp_path / "old.pt", _use_new_zipfile_serialization=False)
     with pytest.raises(ValueError, match=r"before torch 1\.6.*save it again"):
         ca.load(tmp_path / "old.pt")
-
-
-def test_real_files(shared_data):
-    darcy = torch.load(shared_data / "darcy_test_16.pt")
-    check(shared_data / "darcy_test_16.pt", *(darcy[k][:, None].float().numpy() for k in "xy"))
-    lno = scipy.io.loadmat(shared_data / "lno_reacdiff.mat")
-    keys = {"inputs": "f_vali", "targets": "u_vali"}
-    check(shared_data / "lno_reacdiff.mat", lno["f_vali"][:, None], lno["u_vali"][:, None], **keys)

@@ -1,20 +1,17 @@
 """The parts of `auto`, and the incremental baseline."""
 
-import shutil
-from pathlib import Path
+import math
 
-import numpy as np
 import pytest
 import torch
+from test_training import symmetries_of, trainer
 from torch.testing import assert_close
 from truths import white
 
 import cafno_utils as ca
-from cafno_utils.training import symmetry
-from cafno_utils.training.config import Config
-from cafno_utils.training.decay import ModeDecay, smooth_basis
-from cafno_utils.training.plan import Plan
-from cafno_utils.training.trainer import Trainer
+from cafno_utils.training.config import PARTS
+from cafno_utils.training.parts import symmetries
+from cafno_utils.training.parts.weight_decay import Smoother, smooth_basis
 
 SMALL = {"width": 12, "layers": 2, "progress": False, "device": "cpu"}
 
@@ -30,7 +27,7 @@ def as_weight(multiplier):
 @pytest.mark.parametrize("sizes", [(20,), (6, 6), (4, 4, 4)])
 def test_decay_spares_a_differential_operators_multiplier_and_shrinks_noise(sizes):
     modes = ca.ModeSet.box(*sizes)
-    decay, k = ModeDecay(modes, torch.ones(len(modes))), modes.wavenumbers.double()
+    decay, k = Smoother(modes, torch.ones(len(modes))), modes.wavenumbers.double()
     unit = k / k.norm(dim=1, keepdim=True).clamp_min(1)
     smooth = as_weight(2 + unit[:, 0] * unit[:, -1] + 1j * unit[:, 0])  # Riesz transforms
     rough = white(len(modes), 2, (8, 8)).float()
@@ -48,7 +45,7 @@ def test_a_tiny_set_is_decayed_whole(modes):
 
 def test_a_fainter_mode_decays_faster():
     weight = torch.ones(2, 2, 1, 1)
-    ModeDecay(ca.ModeSet([1, 2]), torch.tensor([1.0, 2.0**-5]))(weight, 0.3)
+    Smoother(ca.ModeSet([1, 2]), torch.tensor([1.0, 2.0**-5]))(weight, 0.3)
     assert_close(weight[:, 0].flatten(), torch.tensor([0.8, 0.6]))  # twice as fast; 0.3 on average
 
 
@@ -63,10 +60,9 @@ def test_mode_decay_helps_with_few_samples():
 
 def test_without_all_its_parts_auto_is_static():
     train, val = ca.generate("burgers", 60, (32,)).split(0.8, 0.2)
-    parts = ["ridge", "preconditioner", "mode_decay", "symmetries"]
     options = {"epochs": 4, "lr": 0.01} | SMALL
     bare, static = (
-        ca.fit(train, val, without=parts, **options),
+        ca.fit(train, val, without=PARTS, **options),
         ca.fit(train, val, "static", **options),
     )
     assert bare.history.val_error.equals(static.history.val_error)
@@ -126,55 +122,37 @@ def test_the_incremental_box_starts_small_and_grows_to_its_limit_at_most():
     assert all(s == ca.ModeSet.box(len(s)) for sets in run.sets.values() for s in sets)
 
 
-def test_a_format_1_checkpoint_of_the_first_recipe_resumes(tmp_path):
-    x = torch.tensor((np.arange(60 * 16) ** 3 * 7919 % 10007 % 5 - 2).reshape(60, 1, 16)).float()
-    data = ca.Pairs(x, 2 * x.roll(1, 2) + x * x.roll(2, 2))
-    path = shutil.copy(Path(__file__).parent / "stored" / "checkpoint_1.pt", tmp_path)
-    run = ca.fit(data[:50], data[50:], epochs=4, width=3, layers=1, checkpoint=path, progress=False)
-    assert len(run.history) == 4 and run.history.val_error[1] == pytest.approx(1.0030613)
-    assert run.model.ridge is None  # as it began, although a new fit would now take the branch
-
-
 def test_a_forcing_leaves_only_the_shifts_along_its_stripes(monkeypatch):
     def operator(v):
         x = torch.arange(8) * torch.pi / 4
         return v + 3 * (x + x[:, None]).sin()
 
-    v = white(60, 1, (8, 8)).float()
-    plan = Plan(Config(width=4), *ca.Pairs(v, operator(v)).split(0.5, 0.5))
-    plan.choose("static")
-    trainer = Trainer(plan)
-    trainer.history = [{"train_error": 0.01, "val_error": 0.05}]
-    monkeypatch.setattr(symmetry, "predict", lambda model, v: 1.05 * operator(v))
-    symmetry.find_symmetries(trainer)
-    assert [name for name in trainer.symmetries if "shift" in name] == ["shift along (1, -1)"]
+    found = symmetries_of(operator, white(60, 1, (8, 8)).float(), monkeypatch)
+    assert [name for name in found if "shift" in name] == ["shift along (1, -1)"]
 
 
 def test_a_symmetry_with_a_small_flaw_does_no_harm(monkeypatch):
-    def accept(trainer):  # as if the flaw had been too small to see
-        trainer.symmetries[:] = ["reflect x about middle, negated"]
+    def accept(part, trainer):  # as if the flaw had been too small to see
+        part.names = ["reflect x about middle, negated"]
 
     data = ca.generate("burgers", 300, (32,))
     parts = ca.Pairs(data.inputs, data.targets + 0.02 * data.targets.square()).split(0.8, 0.2)
     options = SMALL | {"epochs": 60, "layers": 4}
     careful = best(ca.fit(*parts, without="symmetries", **options))
-    monkeypatch.setattr(symmetry, "find_symmetries", accept)
+    monkeypatch.setattr(symmetries.Symmetries, "after_epoch", accept)
     misled = best(ca.fit(*parts, **options))
-    monkeypatch.setattr(symmetry, "REAL_FROM", 1)
+    monkeypatch.setattr(symmetries, "REAL_FROM", 1)
     assert misled < 1.2 * careful < best(ca.fit(*parts, **options))
 
 
 def test_the_rate_falls_only_while_the_error_is_that_of_the_noise():
     def rates(noise, **options):
-        parts = ca.generate("burgers", 200, (64,), output_noise=noise).split(0.8, 0.2)
-        plan = Plan(Config(width=4, schedule="constant", **options), *parts)
-        plan.choose("static")
-        trainer, found = Trainer(plan), []
+        data = ca.generate("burgers", 200, (64,), output_noise=noise).split(0.8, 0.2)
+        (t, parts), found = trainer(*data, "auto", schedule="constant", **options), []
         for val_mse in (1, 0.2**2 / (1 + 0.2**2), 1e-4):  # far above the noise, at it, far below
-            trainer.history = [{"val_mse": val_mse}]
-            trainer.set_rate(0.5)
-            found.append(trainer.optimiser.param_groups[0]["lr"] / plan.lr)
+            t.history = [{"val_mse": val_mse}]
+            found.append(math.prod(part.rate(t) for part in parts))
         return found
 
-    assert rates(0.2) == pytest.approx([1, 0.1, 1], abs=0.05)
-    assert rates(0) == rates(0.2, lr=0.01) == [1, 1, 1]
+    assert rates(0.2) == rates(0.2, without="mode_decay") == pytest.approx([1, 0.1, 1], abs=0.05)
+    assert rates(0) == rates(0.2, lr=0.01) == rates(0.2, without="noise_rate") == [1, 1, 1]

@@ -1,7 +1,8 @@
+import inspect
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,15 @@ from torch.testing import assert_close
 from truths import white, with_energies
 
 import cafno_utils as ca
-from cafno_utils import cli
-from cafno_utils.training import extensions, graph, loop, symmetry
+from cafno_utils.training import graph, loop
 from cafno_utils.training.config import EXTENSIONS, Config
+from cafno_utils.training.domain import Domain
+from cafno_utils.training.part import planned
+from cafno_utils.training.parts import dynamic, per_layer, symmetries
+from cafno_utils.training.parts.weight_decay import WeightDecay
 from cafno_utils.training.plan import Plan
+from cafno_utils.training.schemes import parts_of
+from cafno_utils.training.task import Moments, Task
 from cafno_utils.training.trainer import Trainer
 
 SMALL = {"epochs": 5, "width": 8, "layers": 2, "progress": False, "device": "cpu"}
@@ -29,10 +35,11 @@ def splits(problem="burgers", n=80, grid=(32,), seed=0, **options):
     return ca.generate(problem, n, grid, seed, **options).split(0.75, 0.25)
 
 
-def trainer(train, val, base="static", **options):
-    plan = Plan(Config(base, width=8, layers=2, **options), train, val)
-    plan.choose(base)
-    return Trainer(plan)
+def trainer(train, val, scheme="static", **options):
+    """A trainer that has yet to start, and its parts."""
+    config = Config(scheme, **{"width": 8, "layers": 2} | options)
+    parts = parts_of(config)
+    return Trainer(planned(Plan.of(config, Task(train, val)), parts)), parts
 
 
 def error(run, data):
@@ -131,13 +138,36 @@ def test_a_seed_decides_everything_and_leaves_the_callers_generator_alone():
     assert first == again != other and torch.equal(state, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("scheme", ["standard", "auto"])
-def test_seeds_trained_together_train_as_they_would_alone(scheme):
-    data, options = [splits(seed=seed) for seed in range(3)], {"batch_size": 30, "modes": 6}
-    runs = ca.fit_many(data, [4, 5, 6], scheme, **SMALL | options)  # ten steps
-    for (train, val), seed, run in zip(data, [4, 5, 6], runs, strict=True):
-        alone = fit(train, val, scheme, seed=seed, **options)
-        assert ca.relative_l2(run.model(val.inputs), alone.model(val.inputs)) < 1e-5
+def test_fit_many_is_a_fit_for_each_seed():
+    data = [splits(seed=seed) for seed in range(2)]
+    runs = ca.fit_many(data, [4, 5], **SMALL)
+    for (train, val), seed, run in zip(data, [4, 5], runs, strict=True):
+        assert run.history.val_error.equals(fit(train, val, seed=seed).history.val_error)
+
+
+def test_the_signature_shows_every_option_with_its_default():
+    shown = inspect.signature(ca.fit).parameters
+    assert {f.name: shown[f.name].default for f in fields(Config)} == {
+        f.name: f.default for f in fields(Config)
+    }
+
+
+def test_moments_from_batches_keep_their_digits_under_an_offset():
+    fields = 1e6 + white(50, 2, (4, 5)) * torch.tensor([1.0, 1e-3]).view(2, 1, 1)
+    found = Moments.of(fields.split(7))
+    assert_close(found.std.flatten(), fields.std((0, 2, 3)), rtol=1e-7, atol=0)
+    assert_close(found.mean_field, fields.mean(0), rtol=1e-14, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("grid", "padded"),
+    [((27, 27), (30, 30)), ((9,), (10,)), ((8, 7), (9, 12)), ((5, 6, 7), (6, 6, 8))],
+)
+def test_a_padded_mode_reads_the_nearest_frequency_of_the_data(grid, padded):
+    modes, every = ca.ModeSet.full(padded), ca.ModeSet.full(grid).wavenumbers
+    found = Domain(grid, padded, (True,) * len(grid), True).lookup(modes, every)
+    wanted = modes.wavenumbers * torch.tensor(grid) / torch.tensor(padded)
+    assert (found.abs() - wanted.abs()).abs().max() <= 0.5
 
 
 @pytest.mark.parametrize("loss", ["relative", "mse"])
@@ -156,11 +186,11 @@ def test_bfloat16_trains():
 
 
 def test_decay_starts_only_when_the_model_memorises():
-    t = trainer(*splits())
-    t.start = 0.5
+    t, _ = trainer(*splits())
+    t.first_error = 0.5
     for seen, unseen, decay in ((0.1, 0.1, 0), (0.2, 0.1, 0), (0.045, 0.1, 5), (4e-4, 1e-3, 0)):
         t.history = [{"train_error": seen, "val_error": unseen}]
-        t.set_decay()
+        WeightDecay().before_epoch(t)
         assert [group["weight_decay"] for group in t.optimiser.param_groups] == [decay, 0]
 
 
@@ -203,8 +233,8 @@ def test_a_preconditioned_step_is_adams_in_the_turned_basis():
 
 @pytest.mark.parametrize("scheme", ["auto", "learned_lambda"])
 def test_only_auto_is_preconditioned(scheme):
-    t = Trainer(replace(trainer(*splits()).plan, config=Config(scheme, width=8, epochs=1)))
-    loop.train([t], progress=False)
+    t, parts = trainer(*splits(), scheme, epochs=1)
+    loop.train(t, parts, progress=False)
     turned = [name for name, p in t.network.named_parameters() if "Q" in t.optimiser.state[p]]
     assert len(turned) == (6 if scheme == "auto" else 0)  # two layers' M and W, and the head's two
 
@@ -219,7 +249,7 @@ def overfitted(lopsided):
 def test_auto_uses_a_true_symmetry_and_gains_by_it(monkeypatch):
     train, val = overfitted(False)
     auto = fit(train, val, epochs=30, batch_size=4, width=16)
-    monkeypatch.setattr(symmetry, "LEAST_GAP", 2)
+    monkeypatch.setattr(symmetries, "LEAST_GAP", 2)
     plain = fit(train, val, epochs=30, batch_size=4, width=16)
     assert auto.symmetries and not any("negated" in name for name in auto.symmetries)
     assert error(auto, val) < error(plain, val)
@@ -231,16 +261,21 @@ def test_auto_finds_no_symmetry_where_there_is_none():
     assert last.train_error < 0.8 * last.val_error < 0.25 and not run.symmetries
 
 
+def symmetries_of(operator, inputs, monkeypatch):
+    """What is found by a model that is the operator, but for an error of 5%."""
+    t, _ = trainer(*ca.Pairs(inputs, operator(inputs)).split(0.5, 0.5))
+    t.history = [{"train_error": 0.01, "val_error": 0.05}]
+    monkeypatch.setattr(symmetries, "predict", lambda model, v: 1.05 * operator(v))
+    (part := symmetries.Symmetries()).after_epoch(t)
+    return part.names
+
+
 def test_a_symmetry_must_hold_for_the_smallest_channel_too(monkeypatch):
     def operator(v):
         return torch.cat([1000 * v, v.roll(5, -1)], 1)
 
     v = white(60, 1, (16,))
-    t = trainer(*ca.Pairs(v, operator(v)).split(0.5, 0.5))
-    t.history = [{"train_error": 0.01, "val_error": 0.05}]
-    monkeypatch.setattr(symmetry, "predict", lambda model, v: 1.05 * operator(v))
-    symmetry.find_symmetries(t)
-    assert t.symmetries == ["negate"]  # the operator is linear, but no reflection holds
+    assert symmetries_of(operator, v, monkeypatch) == ["negate"]  # linear, but no reflection holds
 
 
 def test_each_channel_is_learned_whatever_its_offset_and_units():
@@ -301,7 +336,7 @@ def test_the_ridge_branch_is_left_out_where_it_explains_little():
 def test_lifted_features_have_the_rank_of_the_input():
     train, val = splits("heat")
     model = fit(train, val, "static", epochs=1).model
-    raw, scaled = (next(extensions.layer_spectra(model, train.inputs, s)) for s in (False, True))
+    raw, scaled = (next(per_layer.layer_spectra(model, train.inputs, s)) for s in (False, True))
     assert raw.kappa[1:-1].min() > 1e6
     assert (scaled.rank[1:-1] == 1).all() and (scaled.kappa == 1).all()
 
@@ -314,26 +349,26 @@ def test_per_layer_sets_differ_and_the_recommended_ones_only_add():
 
 
 def test_update_schedules():
-    assert extensions.update_epochs(50, 5, 0.5, as_written=True) == [3, 6, 12, 25, 50]
-    assert extensions.update_epochs(50, 5, 0.5) == [20, 30, 35, 37, 38]
-    assert extensions.update_epochs(50, 0) == []
+    assert dynamic.update_epochs(50, 5, 0.5, as_written=True) == [3, 6, 12, 25, 50]
+    assert dynamic.update_epochs(50, 5, 0.5) == [20, 30, 35, 37, 38]
+    assert dynamic.update_epochs(50, 0) == []
 
 
 def test_the_written_rule_drops_what_was_learned(monkeypatch):
     """With an exact refit after each update, the set alternates."""
     data = with_energies((100, 10, 1, 0.1), (1, 1, 1, 1))
-    t = trainer(data, data, "condition_aware", as_written=True, epochs=4, padding=0)
+    t, _ = trainer(data, data, "dynamic", as_written=True, epochs=4, padding=0)
     t.history = [{}] * 4
 
     def exact(model, v):
         mask = torch.tensor([(k,) in model.modes[0] for k in range(4)])
         return torch.fft.irfft(torch.fft.rfft(data.targets) * mask, 7)
 
-    monkeypatch.setattr(extensions, "predict", exact)
+    monkeypatch.setattr(dynamic, "predict", exact)
     for modes, loss in [([0, 1], 1.1), ([2, 3], 110)] * 2:
         assert t.network.modes == [ca.ModeSet(modes)] * 2
-        assert extensions.residual_energy(t, t.plan.raw_spectrum).sum() == pytest.approx(loss)
-        extensions.dynamic(t)
+        assert dynamic.residual_energy(t, t.task.raw_spectrum).sum() == pytest.approx(loss)
+        dynamic.DynamicAsWritten().after_epoch(t)
 
 
 def test_dynamic_finds_missing_modes_and_makes_no_new_svd(monkeypatch):
@@ -349,8 +384,8 @@ def test_dynamic_drops_idle_modes_but_none_that_the_targets_need(monkeypatch):
     """Even where validation sees no harm, as it does not while the error is large."""
     train, val = splits("poisson", grid=(64,))
     needed = ca.select(ca.analyze(train))
-    monkeypatch.setattr(Trainer, "validate", lambda *args: {"val_error": 1, "val_mse": 1})
-    monkeypatch.setattr(extensions, "_grow", lambda plan, kept, *args: kept)
+    monkeypatch.setattr(Trainer, "validate", lambda *args: 0)
+    monkeypatch.setattr(dynamic, "_grow", lambda plan, kept, *args: kept)
     run = fit(train, val, "dynamic", modes=len(needed) + 4, epochs=10)
     assert run.sets[max(run.sets)] == [needed] * 2
 
@@ -365,15 +400,17 @@ def test_the_written_rule_can_leave_out_its_final_update():
 
 
 def test_adams_moments_follow_their_modes():
-    t = trainer(*splits(), modes=ca.ModeSet([0, 2, 5]))
-    loop.step((t,), [torch.arange(20)])
+    t, _ = trainer(*splits(), modes=ca.ModeSet([0, 2, 5]))
+    batch = t.loss.encode(t.task.train)
+    t.set_rate(0.01)
+    loop.step(t, [], batch)
     conv = t.network.spectral[0]
     before = t.optimiser.state[conv.weight]["exp_avg"]
     t.set_modes([ca.ModeSet([1, 5])] * 2)
     assert torch.equal(
         t.optimiser.state[conv.weight]["exp_avg"], torch.stack([0 * before[0], before[2]])
     )
-    loop.step((t,), [torch.arange(20)])
+    loop.step(t, [], batch)
     assert conv.weight[0].any() and len(t.optimiser.state) == len(list(t.network.parameters()))
 
 
@@ -381,16 +418,33 @@ def test_a_replayed_step_sees_each_batch(monkeypatch):
     """The bookkeeping round a CUDA graph, with a plain call standing in for the graph."""
     captures = []
     monkeypatch.setattr(graph, "capture", lambda work: captures.append(work) or work)
-    replayed = graph.Replayed(lambda samples: samples[0].sum())
-    batches = torch.arange(11).split(2) * 4
-    assert [replayed([i]) for i in batches] == [i.sum() for i in batches] and len(captures) == 2
+    replayed = graph.Replayed(lambda batch: sum(batch).sum())
+    replayed.constants = []
+    batches = [ca.Batch(i, 2 * i, 3 * i) for i in torch.arange(11).split(2) * 4]
+    assert [replayed(b) for b in batches] == [6 * b.x.sum() for b in batches] and len(captures) == 2
+
+
+def test_a_graph_is_made_again_only_when_what_it_holds_has_changed():
+    class Watch(ca.Part):
+        def before_step(self, trainer, batch):
+            seen[trainer.epoch] = graph.constants(trainer, parts)
+
+    def changes():
+        return [epoch for epoch in range(1, 5) if seen[epoch] != seen[epoch - 1]]
+
+    # A constant rate stands in for the GPU's tensor, which changes in place.
+    options, seen = {"epochs": 5, "schedule": "constant", "lr": 1e-3, "weight_decay": 1}, {}
+    for scheme, expected in (("auto", []), (["auto", "dynamic"], [2, 3])):
+        t, parts = trainer(*splits(), scheme, **options)
+        loop.train(t, [*parts, Watch()], progress=False)
+        assert changes() == expected
 
 
 @pytest.mark.parametrize("scheme", ["auto", EXTENSIONS, ["auto", "dynamic"]])
 def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
     data, path, record = splits(), tmp_path / "state", Trainer.record
-    monkeypatch.setattr(symmetry, "LEAST_GAP", -1)  # so that there is a symmetry to resume with
-    monkeypatch.setattr(symmetry, "MOST_LEFT", 2)
+    monkeypatch.setattr(symmetries, "LEAST_GAP", -1)  # so that there is a symmetry to resume with
+    monkeypatch.setattr(symmetries, "MOST_LEFT", 2)
     whole = fit(*data, scheme, epochs=8)
 
     def interrupt(self, *args):
@@ -426,10 +480,18 @@ def test_divergence_stops_and_keeps_the_best_model():
         ({"scheme": "best"}, "unknown scheme"),
         ({"scheme": ["standard", "static"]}, "can be added"),
         ({"epoch": 3}, "unknown option 'epoch'"),
-        ({"lr": "1e-3"}, "must be a number"),
-        ({"scheme": None}, "unknown scheme"),
+        ({"lr": "1e-3"}, "lr must be a valid number"),
+        ({"scheme": None}, "scheme must be"),
         ({"scheme": "ridge", "modes": 4}, "every mode"),
-        ({"epochs": 0}, "at least 1"),
+        ({"epochs": 0}, "equal to 1"),
+        ({"modes": 4, "budget": 3}, "budget would have no effect"),
+        ({"modes": 4, "eta": 0.9}, "eta would have no effect"),
+        ({"scheme": "standard", "eta": 0.9}, "eta would have no effect"),
+        ({"scheme": "static", "as_written": True}, "as_written would have no effect"),
+        ({"scheme": "dynamic", "as_written": "False"}, "as_written must be a valid boolean"),
+        ({"coordinates": "no"}, "coordinates must be"),
+        ({"updates": 5}, "needs the scheme dynamic"),
+        ({"scheme": [ca.Part()]}, "a part needs"),
         ({"device": "cuda:99"}, "no device"),
         ({"width": 10**5}, "limit"),
     ],
@@ -480,20 +542,10 @@ def test_files_that_are_not_models(tmp_path):
         (lambda: torch.save(print, path), "not a cafno model"),
         (lambda: save_file({"x": torch.ones(1)}, path), "not a cafno model"),
         (
-            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 2})}),
+            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 3})}),
             "upgrade",
         ),
     ]:
         write()
         with pytest.raises(ValueError, match=message):
             ca.load_model(path)
-
-
-def test_the_command_reaches_its_target_on_real_darcy_data(shared_data, tmp_path):
-    path = tmp_path / "darcy.safetensors"
-    train, test = (str(shared_data / f"darcy_{part}_16.pt") for part in ("train", "test"))
-    assert cli.main(["fit", train, "--out", str(path), "--epochs", "20"]) == 0
-    model, data = ca.load_model(path), ca.load(test)
-    assert ca.relative_l2(ca.predict(model, data.inputs), data.targets) <= 0.095
-    finer = ca.predict(model, data.inputs.repeat_interleave(2, 2).repeat_interleave(2, 3))
-    assert ca.relative_l2(finer[..., ::2, ::2], data.targets) < 0.2

@@ -9,18 +9,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cafno_utils.data.pdes.fourier import rotate
-from cafno_utils.data.pdes.options import Options, Positive, Real, numbers, whole
 from cafno_utils.modes import Grid
+from cafno_utils.options import Count, NonNegative, Options, Positive, Real
 
 MAX_COEFFICIENTS = 2**23
-BAND = numbers("(lo, hi) with 0 ≤ lo ≤ hi", lambda b: len(b) == 2 and 0 <= b[0] <= b[1])
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,19 @@ class RandomField(Options):
     """Zero mean, unit variance, and power (|k|² + corner²)^(-alpha/2), k in cycles per length."""
 
     alpha: Real = 1.0
-    band: Annotated[tuple[float, float] | None, BAND] = None
+    band: tuple[NonNegative, NonNegative] | None = None
     stretch: Positive = 1.0
     stretch_angle: Real = 0.0
-    cutoff: Annotated[int | None, whole(1)] = None
+    cutoff: Count | None = None
 
     corner: ClassVar[float] = 0.0
     # The default cutoff in each dimension that is supported: what 128, 64² and 32³ points hold.
     cutoffs: ClassVar[dict[int, int]] = {1: 63, 2: 31, 3: 15}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.band and self.band[0] > self.band[1]:
+            raise ValueError(f"band must be (lo, hi) with lo ≤ hi, not {self.band}")
 
     def reach(self, dim: int) -> int:
         """The largest |k_i| in the function."""

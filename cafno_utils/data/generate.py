@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from functools import partial
-from numbers import Integral
-from operator import index
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -25,7 +24,6 @@ from cafno_utils.data.pdes.burgers import Burgers
 from cafno_utils.data.pdes.darcy import Darcy
 from cafno_utils.data.pdes.heat import Heat
 from cafno_utils.data.pdes.navier_stokes import NavierStokes
-from cafno_utils.data.pdes.options import Count, NonNegative, Options, Rule, one_of, whole
 from cafno_utils.data.pdes.poisson import Poisson
 from cafno_utils.data.pdes.problem import Evolution, Problem
 from cafno_utils.data.pdes.variable_wave import VariableWave
@@ -33,6 +31,7 @@ from cafno_utils.data.pdes.wave import Wave
 from cafno_utils.data.trajectories import Trajectories
 from cafno_utils.devices import Device, for_float64, memory_advice
 from cafno_utils.modes import Grid
+from cafno_utils.options import Count, Natural, NonNegative, Options, Points, checked
 from cafno_utils.progress import bar
 from cafno_utils.provenance import SOURCES, fingerprint
 from cafno_utils.storage import atomic, cache_dir, digest
@@ -52,11 +51,6 @@ MAX_POINTS, MAX_SAMPLE_VALUES, MAX_VALUES = 2**22, 2**26, 2**31
 CACHE_BYTES = 2**32
 BATCH_POINTS = 2**18
 INPUT_NOISE, OUTPUT_NOISE = 100, 101  # random streams, clear of those that PDEs use
-GRID = Rule(
-    f"one to three whole sizes of at least 4, with at most {MAX_POINTS:,} points in all",
-    lambda g: min(map(index, g)) >= 4 and math.prod(map(int, g)) <= MAX_POINTS,
-    lambda g: tuple(map(int, g)),
-)
 MEMORY_REMEDY = "generate fewer samples, or on a coarser grid, or with device='cpu'"
 
 
@@ -118,14 +112,14 @@ def generate_trajectories(
     pde, seen = _configure(problem, options)
     if seen.sensors > 1 or seen.input_noise:
         raise ValueError("a frame is both input and target: use output_noise, and no sensors")
-    frames = whole(1)("frames", frames)
+    frames = checked("frames", frames, Count)
     fixed, states = _clean(problem, pde, n, grid, seed, frames, device, cache)
     _add_noise(states.flatten(1, 2), seen.output_noise, seed, OUTPUT_NOISE)
     return Trajectories(states.to(device), fixed if fixed.numel() else None)
 
 
 def _configure(problem: str, options: dict[str, Any]) -> tuple[Problem, Measurement]:
-    kind = PROBLEMS[one_of(*PROBLEMS)("problem", problem)]
+    kind = PROBLEMS[checked("problem", problem, Literal[*PROBLEMS])]
     own, shared = ([field.name for field in fields(c)] for c in (kind, Measurement))
     if unknown := sorted(options.keys() - {*own, *shared}):
         raise ValueError(f"{problem} has no option {unknown[0]}; it has {', '.join(own + shared)}")
@@ -147,8 +141,10 @@ def _clean(
     sensors: int = 1,
 ) -> tuple[Tensor, Tensor]:
     """Noise-free (inputs, targets), or with frames (fixed fields, states), on the host."""
-    n, seed = whole(1)("n", n), whole(0)("seed", seed)
-    grid = GRID("grid", (grid,) if isinstance(grid, Integral) else grid)
+    n, seed = checked("n", n, Count), checked("seed", seed, Natural)
+    grid = checked("grid", np.atleast_1d(grid), tuple[Points, ...])
+    if math.prod(grid) > MAX_POINTS:
+        raise ValueError(f"a grid has at most {MAX_POINTS:,} points in all, unlike {grid}")
     if len(grid) not in pde.cutoffs:
         dims = " or ".join(f"{dim}D" for dim in pde.cutoffs)
         raise ValueError(f"{problem} needs a {dims} grid, not {grid}")

@@ -1,6 +1,5 @@
 """Input and target fields that have been checked once, so that nothing downstream has to."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -9,9 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.modes import Grid
-
-BATCH_VALUES = 2**20  # a batch of this many values stays in cache through a float64 FFT
+from cafno_utils.data.samples import Samples, as_index
 
 
 def as_fields(values: Any, name: str, first: int = 0) -> Tensor:
@@ -41,14 +38,16 @@ def as_fields(values: Any, name: str, first: int = 0) -> Tensor:
     return fields
 
 
-class Pairs:
-    """N pairs of fields on one grid, each side shaped (N, channels, *grid).
+class Pairs(Samples):
+    """N pairs of fields on one grid, each side shaped (N, channels, *grid), in memory.
 
     Samples that share a label in `groups` (steps of one trajectory, say) are never split apart.
     """
 
     def __init__(self, inputs: Any, targets: Any, groups: Any = None) -> None:
         self.inputs, self.targets = as_fields(inputs, "inputs"), as_fields(targets, "targets")
+        self.grid = tuple(self.inputs.shape[2:])
+        self.channels = (self.inputs.shape[1], self.targets.shape[1])
         if len(self.inputs) != len(self.targets):
             raise ValueError(
                 f"inputs have {len(self.inputs)} samples but targets have {len(self.targets)}"
@@ -70,43 +69,29 @@ class Pairs:
         if self.groups is not None and self.groups.shape != (len(self),):
             raise ValueError(f"groups must hold one label for each of the {len(self)} samples")
 
-    @property
-    def grid(self) -> Grid:
-        return tuple(self.inputs.shape[2:])
-
     def __len__(self) -> int:
         return len(self.inputs)
 
     def __getitem__(self, samples: Any) -> "Pairs":
-        index = samples.cpu() if isinstance(samples, Tensor) else samples
-        if isinstance(index, int) or getattr(index, "ndim", None) == 0:
-            index = [int(index)]
+        index = as_index(samples)
         groups = None if self.groups is None else self.groups[index]
         return Pairs(self.inputs[index], self.targets[index], groups)
 
     def to(self, device: str | torch.device) -> "Pairs":
         return Pairs(self.inputs.to(device), self.targets.to(device), self.groups)
 
+    def pairs(self) -> "Pairs":
+        return self
+
+    def ready(self, device: torch.device) -> "Pairs":
+        return self.to(device)
+
+    def held(self) -> "Pairs":
+        return self
+
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """(inputs, targets) in order, a few at a time."""
-        size = max(1, BATCH_VALUES // max(self.inputs[0].numel(), self.targets[0].numel()))
+        size = self.batch_size
         return zip(self.inputs.split(size), self.targets.split(size), strict=True)
 
-    def split(self, *fractions: float, seed: int = 0) -> tuple["Pairs", ...]:
-        """Shuffle, then cut into disjoint parts: `train, val, test = data.split(0.8, 0.1, 0.1)`."""
-        if not all(f > 0 for f in fractions) or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
-            raise ValueError(f"fractions must be positive and add up to 1, not {fractions}")
-        labels = torch.arange(len(self)) if self.groups is None else self.groups
-        names, group = labels.unique(return_inverse=True)
-        if len(names) < len(fractions):
-            what = "sample(s)" if self.groups is None else "independent group(s) of samples"
-            raise ValueError(f"{len(names)} {what} cannot be split into {len(fractions)} parts")
-        sizes = [max(1, round(f * len(names))) for f in fractions]
-        while excess := sum(sizes) - len(names):
-            sizes[sizes.index(max(sizes))] -= 1 if excess > 0 else -1
-        order = torch.randperm(len(names), generator=torch.Generator().manual_seed(int(seed)))
-        return tuple(self[torch.isin(group, part)] for part in order.split(sizes))
-
-    def __repr__(self) -> str:
-        channels = f"{self.inputs.shape[1]} → {self.targets.shape[1]} channels"
-        return f"Pairs({len(self)} samples, {channels}, grid {self.grid})"
+    def chunks(self, order: Tensor, multiple: int) -> Iterator[tuple["Pairs", Tensor]]:
+        yield self, order

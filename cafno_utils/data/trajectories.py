@@ -8,7 +8,8 @@ from torch import Tensor
 
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pairs import Pairs, as_fields
-from cafno_utils.data.pdes.options import whole
+from cafno_utils.data.samples import as_index
+from cafno_utils.options import Count, checked
 
 Model = Callable[[Tensor], Tensor]
 
@@ -35,7 +36,7 @@ class Trajectories:
         return len(self.states)
 
     def __getitem__(self, samples: Any) -> "Trajectories":
-        index = [samples] if isinstance(samples, int) else samples
+        index = as_index(samples)
         return Trajectories(self.states[index], self.fixed[index] if self.fixed.numel() else None)
 
     def pairs(self, history: int = 1) -> Pairs:
@@ -51,7 +52,7 @@ class Trajectories:
 
         The result has the shape of `states`, (N, times, channels, *grid).
         """
-        if len(self) > whole(1)("batch_size", batch_size):
+        if len(self) > checked("batch_size", batch_size, Count):
             batches = torch.arange(len(self)).split(batch_size)
             return torch.cat([self[i].rollout(model, history, batch_size) for i in batches])
         states = self.states.clone()
@@ -73,7 +74,7 @@ class Trajectories:
         return torch.tensor(errors)
 
     def _steps(self, history: int) -> range:
-        if whole(1)("history", history) >= (times := self.states.shape[1]):
+        if checked("history", history, Count) >= (times := self.states.shape[1]):
             raise ValueError(f"history must be less than the {times} times of a trajectory")
         return range(history, times)
 

@@ -97,16 +97,12 @@ def backward(
     v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe,
     *kept: Tensor,
 ) -> tuple[Maybe, ...]:  # fmt: skip
-    """Gradients for v, W, b, g and R.
-
-    A hidden layer's dy is made by the next layer for this one alone, so it is overwritten.
-    """
+    """Gradients for v, W, b, g and R."""
     total = torch.promote_types(v.dtype, torch.float32)  # sums over chunks need more than 8 bits
     dW, db = torch.zeros_like(W, dtype=total), torch.zeros_like(b, dtype=total)
     dR = None if R is None else torch.zeros_like(R, dtype=total)
-    dv, dy = None, dy.contiguous()
-    if v.requires_grad:
-        dv = dy if R is None and dy.shape == v.shape else _empty(v, *v.shape)
+    dy = dy.contiguous()
+    dv = _empty(v, *v.shape) if v.requires_grad else None
     dg = None if g is None else _empty(g, *g.shape)
     size = len(kept[0]) if kept else _chunks(v, W)[0].stop
     for start in range(0, len(v), size):
@@ -116,7 +112,7 @@ def backward(
             dR += (du.flatten(0, 1).T @ F.gelu(z).flatten(0, 1)).T
             du = du * R.T if R.shape[1] == 1 else du @ R.T
         elif A is not None and dh is not None:
-            du.baddbmm_(A.T.expand(len(z), -1, -1), dh[i])
+            du = du.baddbmm(A.T.expand(len(z), -1, -1), dh[i])  # dy may be another's gradient too
         dz = torch.ops.aten.gelu_backward(du, z)
         dW += _pointwise_gradient(v[i], W, dz)
         db += dz.sum((0, 1))

@@ -10,12 +10,13 @@ Coefficients are real tensors (modes, 2, batch, C), real part first, normalised 
 import math
 import operator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.kernels.basis import BASES
 from cafno_utils.modes import Grid, ModeSet
 
 # By dimension: the flops per field value that matrix products do in the time of an FFT with its
@@ -44,6 +45,20 @@ def matrix_flops(k: np.ndarray, grid: Grid) -> float:
     return flops
 
 
+class Space(NamedTuple):
+    """Where fields are: their grid, each axis's basis by name, their type and their device."""
+
+    grid: Grid
+    bases: tuple[str, ...]
+    dtype: torch.dtype
+    device: torch.device
+
+    @property
+    def span(self) -> Grid:
+        """The periodic grid that holds the same wavenumbers."""
+        return tuple(BASES[name].span(n) for name, n in zip(self.bases, self.grid, strict=True))
+
+
 class Transform:
     """What both methods share: which modes the grid holds, and the weight of each."""
 
@@ -51,17 +66,18 @@ class Transform:
     S: Tensor | None = None
     flops: float
 
-    def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
-        self.grid, self.dtype, self.device = grid, dtype, device
-        held = modes.held_by(grid)
+    def __init__(self, modes: ModeSet, space: Space):
+        self.grid, self.dtype, self.device = space.grid, space.dtype, space.device
+        span = space.span
+        held = modes.held_by(span)
         self.k = modes.numpy()[held]
         self.held = None if held.all() else self.index(np.flatnonzero(held))
-        here, mirror = (np.ravel_multi_index((s * self.k % grid).T, grid) for s in (1, -1))
+        here, mirror = (np.ravel_multi_index((s * self.k % span).T, span) for s in (1, -1))
         # Modes such as (3, n/2) and (-3, n/2) are one mode on this grid, and share it evenly.
         _, pair, sharers = np.unique(
             np.minimum(here, mirror), return_inverse=True, return_counts=True
         )
-        weight = modes.multiplicity(grid)[held] / sharers[pair]
+        weight = modes.multiplicity(span)[held] / sharers[pair]
         self.weight = self.real(weight).view(-1, 1, 1, 1)
         self.times_i = self.real(np.array([-1, 1])).view(2, 1, 1)
 
@@ -89,8 +105,9 @@ class Transform:
 class MatrixTransform(Transform):
     """One real cosine/sine matrix per axis, with rows only for the wavenumbers in use there."""
 
-    def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
-        super().__init__(modes, grid, dtype, device)
+    def __init__(self, modes: ModeSet, space: Space):
+        super().__init__(modes, space)
+        grid = space.grid
         self.flops = matrix_flops(self.k, grid)
         self.forward: list[Tensor] = []
         self.inverse: list[Tensor] = []
@@ -100,14 +117,15 @@ class MatrixTransform(Transform):
             # A grid that holds none of the modes still needs a row, which then stays zero.
             used = np.unique(self.k[:, axis]) if len(self.k) else np.zeros(1, dtype=np.int64)
             place = place * len(used) + np.searchsorted(used, self.k[:, axis])
-            turns = np.outer(used, np.arange(n)) % n / n
+            basis = BASES[space.bases[axis]]
+            turns = basis.turns(used, n)
             cos = np.cos(2 * np.pi * turns)
             sin = np.where(turns == 0.5, 0, np.sin(2 * np.pi * turns))  # Nyquist is exactly real
             # Rows are (re/im, k); columns are (x, re/im), or x alone where the field is real.
             E = np.stack([np.vstack([cos, -sin]), np.vstack([sin, cos])], -1)
-            E = E[..., 0] if axis == len(grid) - 1 else E.reshape(len(E), -1)
-            self.forward.append(self.real(E / n))
-            self.inverse.append(self.real(E.T.copy()))
+            E = E[..., :1] if axis == len(grid) - 1 else E
+            self.forward.append(self.real(E * basis.weights(n)[:, None]).flatten(1))
+            self.inverse.append(self.real(E).flatten(1).T.contiguous())
             self.sizes.append(len(used))
         self.A, self.S = self.forward.pop(), self.inverse.pop()
         self.cells, self.cell = math.prod(self.sizes), place
@@ -151,14 +169,15 @@ class MatrixTransform(Transform):
 
 
 class FFTTransform(Transform):
-    """The whole half spectrum by FFT, for sets with many wavenumbers on an axis."""
+    """The whole half spectrum by FFT, for periodic axes and sets with many wavenumbers."""
 
-    def __init__(self, modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device):
-        super().__init__(modes, grid, dtype, device)
+    def __init__(self, modes: ModeSet, space: Space):
+        super().__init__(modes, space)
+        grid = space.grid
         self.flops = FFT_FLOPS[len(grid)]
         self.half = (*grid[:-1], grid[-1] // 2 + 1)
         self.axes = tuple(range(-len(grid), 0))
-        self.exact = torch.promote_types(dtype, torch.float32)  # there is no bfloat16 FFT
+        self.exact = torch.promote_types(self.dtype, torch.float32)  # there is no bfloat16 FFT
         # Where -k also lies in the half spectrum it is filled in too: inverse FFTs disagree on
         # what a spectrum means that is not Hermitian.
         edge = np.flatnonzero(2 * self.k[:, -1] % grid[-1] == 0)
@@ -203,12 +222,14 @@ class _Analyse(torch.autograd.Function):
         return ctx.t.scatter(dc / (2 * math.prod(ctx.t.grid))), None
 
 
-def _build(key: bytes, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
-    modes = ModeSet(np.frombuffer(key, np.int64).reshape(-1, len(grid)))
-    cheaper = matrix_flops(modes.numpy()[modes.held_by(grid)], grid) <= FFT_FLOPS[len(grid)]
-    cheaper |= device.type == "mps"  # real products need none of its complex arithmetic
+def _build(key: bytes, *where: Any) -> Transform:
+    space = Space(*where)
+    modes = ModeSet(np.frombuffer(key, np.int64).reshape(-1, len(space.grid)))
+    flops = matrix_flops(modes.numpy()[modes.held_by(space.span)], space.grid)
+    by_fft = flops > FFT_FLOPS[modes.dim] and set(space.bases) == {"periodic"}
+    by_fft &= space.device.type != "mps"  # real products need none of its complex arithmetic
     with torch.inference_mode(False):  # a cached transform may be used for training later
-        return (MatrixTransform if cheaper else FFTTransform)(modes, grid, dtype, device)
+        return (FFTTransform if by_fft else MatrixTransform)(modes, space)
 
 
 _cached = lru_cache(maxsize=128)(_build)
@@ -228,10 +249,10 @@ def _pin(*where: Any) -> str:
 _pin._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-def transform(modes: ModeSet, grid: Grid, dtype: torch.dtype, device: torch.device) -> Transform:
+def transform(modes: ModeSet, grid: Grid, bases: tuple[str, ...], like: Tensor) -> Transform:
     """The cheaper transform for these modes on this grid. Modes too fine for it are left out."""
     # `index` makes a compiler fix the grid's size, which the transform's matrices depend on.
-    where = (modes.key, tuple(operator.index(n) for n in grid), dtype, device)
+    where = (modes.key, tuple(operator.index(n) for n in grid), bases, like.dtype, like.device)
     if torch.compiler.is_dynamo_compiling():
         return getattr(_Pinned, _pin(*where))
     # An exporter's tensors are placeholders, which must not stay in the cache.

@@ -1,35 +1,32 @@
 """The Fourier neural operator, for any sets of modes in 1D, 2D and 3D."""
 
+import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cafno_utils.kernels.block import block
-from cafno_utils.kernels.transform import along
-from cafno_utils.model.spectral_conv import (
-    SpectralConv,
-    check_fields,
-    from_lines,
-    to_lines,
-    working_dtype,
-)
+from cafno_utils.kernels.basis import BASES, BasisName, per_axis
+from cafno_utils.model import fused
+from cafno_utils.model.layer import FourierLayer, Pointwise, at_each_point, identity
+from cafno_utils.model.spectral_conv import SpectralConv, check_fields, working_dtype
 from cafno_utils.modes import Grid, ModeSet
-from cafno_utils.storage import plain
+from cafno_utils.options import plain
 
 
 class FNO(nn.Module):
-    """A linear lift, `layers` of v ← gelu(SpectralConv(v) + W v + b), and a two-layer head.
+    """A linear lift, `layers` Fourier layers, and a head of two linear maps with a GELU between.
 
     It maps (N, in_channels, *grid) to (N, out_channels, *grid), on any grid.
 
-    The last Fourier layer has no activation. `modes` is one set, or a list with a set per layer;
-    the standard FNO is `ModeSet.box(...)`. `coordinates` adds x_i / n_i as input channels, and
-    `padding` extends the lifted field with zeros by that fraction of each axis: both help where
-    the problem is not periodic. Wavenumbers then count periods of the padded domain.
+    `modes` is one set, or a list with a set per layer; the standard FNO is `ModeSet.box(...)`.
+    `layer` is `FourierLayer` or a subclass of it. The last layer has no activation.
+
+    Three options are for problems that are not periodic. `coordinates` adds each point's position
+    as input channels. `padding` extends the lifted field with zeros by that fraction of each axis,
+    and wavenumbers then count periods of the padded domain. `bases` are as in `SpectralConv`.
     """
 
     def __init__(
@@ -41,97 +38,110 @@ class FNO(nn.Module):
         layers: int | None = None,
         coordinates: bool = False,
         padding: float | Sequence[float] = 0.0,
+        layer: type[FourierLayer] = FourierLayer,
+        bases: BasisName | Sequence[BasisName] = "periodic",
     ) -> None:
         super().__init__()
         sets, padding = per_layer(modes, layers), plain(padding)
         self.dim = sets[0].dim
-        self.padding = (padding,) * self.dim if isinstance(padding, int | float) else tuple(padding)
-        self.padded((1,) * self.dim, self.padding)  # refuses a bad padding now, not at first use
+        self.padded((1,) * self.dim, padding)  # refuses a bad padding now, not at first use
+        self.padding = padding if isinstance(padding, tuple) else (padding,) * self.dim
+        self.bases = per_axis(bases, self.dim)
+        if any(p and name != "periodic" for p, name in zip(self.padding, self.bases, strict=True)):
+            raise ValueError("an axis with a basis for walls needs no padding: give one of the two")
         if min(in_channels, out_channels, width) < 1:
             raise ValueError("the channel counts and the width must be at least 1")
         self.in_channels, self.out_channels = in_channels, out_channels
         self.width, self.coordinates = width, coordinates
-        # Spectral weights are drawn last, so that one seed gives any two sets the same others.
-        self.lift = nn.Linear(in_channels + self.dim * coordinates, width)
-        self.pointwise = nn.ModuleList(nn.Linear(width, width) for _ in sets)
-        for linear in self.pointwise:  # under torch's smaller default, features fade with depth
-            nn.init.kaiming_uniform_(linear.weight, nonlinearity="linear")  # type: ignore[arg-type]
-        self.head, self.readout = nn.Linear(width, 2 * width), nn.Linear(2 * width, out_channels)
-        self.spectral = nn.ModuleList(SpectralConv(width, width, s) for s in sets)
 
-    @property
-    def convs(self) -> list[SpectralConv]:
-        return list(self.spectral)  # type: ignore[arg-type]
+        # Spectral weights are drawn last, so that one seed gives any two sets the same others.
+        self.lift = Pointwise(in_channels + self.dim * coordinates, width)
+        pointwise = [Pointwise(width, width) for _ in sets]
+        for W in pointwise:  # under torch's smaller default, features fade with depth
+            nn.init.kaiming_uniform_(W.weight, nonlinearity="linear")
+        head, readout = Pointwise(width, 2 * width), Pointwise(2 * width, out_channels)
+        spectral = [SpectralConv(width, width, s, bases) for s in sets]
+        activations = [F.gelu] * (len(sets) - 1) + [identity]
+        self.layers: Any = nn.ModuleList(map(layer, spectral, pointwise, activations))
+        self.head, self.readout = head, readout
+        self.register_load_state_dict_pre_hook(_rename_format_1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if fused.applies(self) and type(self).features is FNO.features:
+            y = fused.forward(self, self._with_coordinates(x))
+        else:
+            *_, v = self.features(x)
+            y = at_each_point(self.readout, F.gelu(at_each_point(self.head, v)))
+        unpadded: Any = (..., *(slice(n) for n in x.shape[2:]))
+        return y[unpadded].contiguous()
+
+    def features(self, x: Tensor) -> Iterator[Tensor]:
+        """The fields v_0 … v_L, each (N, width, *padded grid)."""
+        v = self.pad(at_each_point(self.lift, self._with_coordinates(x)))
+        yield v
+        for layer in self.layers:
+            v = layer(v)
+            yield v
 
     @property
     def modes(self) -> list[ModeSet]:
         """The set of each layer."""
-        return [conv.modes for conv in self.convs]
+        return [layer.spectral.modes for layer in self.layers]
 
-    def features(self, x: Tensor) -> Iterator[Tensor]:
-        """The fields v_0 … v_L on the padded grid, by the layer equation as it is written."""
-        v = self._pad(self.lift(self._with_coordinates(x).movedim(1, -1)).movedim(-1, 1))
-        yield v
-        for depth, (conv, linear) in enumerate(zip(self.convs, self.pointwise, strict=True), 1):
-            v = conv(v) + linear(v.movedim(1, -1)).movedim(-1, 1)
-            v = F.gelu(v) if depth < len(self.convs) else v
-            yield v
+    @property
+    def spectral(self) -> Any:
+        """Each layer's `SpectralConv`."""
+        return _Across(self.layers, "spectral")
 
-    def forward(self, x: Tensor) -> Tensor:
-        """The head applied to the last of `features`, rearranged to do less work."""
-        x = self._with_coordinates(x.to(working_dtype(x)))
-        crop: Any = (..., *(slice(n) for n in x.shape[2:]))
-        # A channel of ones carries the lift's bias, and is zero in the padding as the bias must be.
-        x = self._pad(torch.cat([x, torch.ones_like(x[:, :1])], 1))
-        grid, v = tuple(x.shape[2:]), to_lines(x)
-        with torch.autocast(x.device.type, enabled=False):
-            y = self._layers(v, grid)
-        return from_lines(y, grid)[crop].contiguous()
-
-    def _layers(self, v: Tensor, grid: Grid) -> Tensor:
-        def affine(linear: nn.Module) -> tuple[Tensor, Tensor]:
-            return linear.weight.to(v.dtype).T, linear.bias.to(v.dtype)  # type: ignore[return-value]
-
-        transforms = [conv.transform(grid, v) for conv in self.convs]
-        h = along(transforms[0].A, v)
-        for depth, (conv, t) in enumerate(zip(self.convs, transforms, strict=True)):
-            M, (W, b) = conv.weight.to(v.dtype), affine(self.pointwise[depth])
-            if depth == 0:  # the lift is linear: fold it in, and transform the few raw channels
-                P = torch.vstack(affine(self.lift))
-                M, W = along(P, M.flatten(0, 1)).unflatten(0, (-1, 2)), P @ W
-            c = t.mix(t.analyse(h), M)
-            if depth + 1 < len(transforms):
-                v, lines = block(v, W, b, partial(t.synthesise, c), t.S, transforms[depth + 1].A)
-                h = v if lines is None else lines
-        (H, a), (R, r) = affine(self.head), affine(self.readout)
-        # No activation parts the last layer from the head, so they can be one map. That saves a
-        # product on the grid, but synthesises twice the channels.
-        if t.flops <= 3 * self.width:
-            y, _ = block(v, W @ H, b @ H + a, partial(t.synthesise, c @ H), t.S, R=R)
-        else:
-            y, _ = block(F.linear(v, W.T, b) + along(t.S, t.synthesise(c)), H, a, R=R)
-        return y + r
+    @property
+    def pointwise(self) -> Any:
+        """Each layer's linear map."""
+        return _Across(self.layers, "pointwise")
 
     def _with_coordinates(self, x: Tensor) -> Tensor:
         check_fields(x, self.in_channels, self.dim)
+        x = x.to(working_dtype(x))
         if not self.coordinates:
             return x
         exact = torch.promote_types(x.dtype, torch.float32)
-        axes = [torch.arange(n, dtype=exact, device=x.device) / n for n in x.shape[2:]]
+        counts = (torch.arange(n, dtype=exact, device=x.device) for n in x.shape[2:])
+        axes = [BASES[name].points(i) for name, i in zip(self.bases, counts, strict=True)]
         mesh = torch.stack(torch.meshgrid(*axes, indexing="ij")).to(x.dtype)
         return torch.cat([x, mesh.expand(x.shape[0], *mesh.shape)], 1)
 
-    def _pad(self, x: Tensor) -> Tensor:
+    def pad(self, x: Tensor) -> Tensor:
         if not any(self.padding):
             return x
         sizes = list(zip(x.shape[2:], self.padded(x.shape[2:], self.padding), strict=True))
         return F.pad(x, [side for n, m in reversed(sizes) for side in (0, m - n)])
 
     @staticmethod
-    def padded(grid: Sequence[int], padding: Sequence[float]) -> Grid:
+    def padded(grid: Sequence[int], padding: float | Sequence[float]) -> Grid:
+        padding = [padding] * len(grid) if isinstance(padding, int | float) else padding
         if len(padding) != len(grid) or not all(0 <= p <= 1 for p in padding):
             raise ValueError(f"padding is a fraction from 0 to 1, or one per axis, not {padding}")
         return tuple(n + int(p * n + 0.5) for p, n in zip(padding, grid, strict=True))
+
+
+class _Across(nn.ModuleList):
+    """One module of every layer. Assigning to an item replaces it in its layer."""
+
+    def __init__(self, layers: Sequence[nn.Module], name: str) -> None:
+        super().__init__(getattr(layer, name) for layer in layers)
+        self.owners, self.name = list(layers), name
+
+    def __getitem__(self, depth: Any) -> Any:
+        return list(self)[depth]
+
+    def __setitem__(self, depth: int, module: nn.Module) -> None:
+        setattr(self.owners[depth], self.name, module)
+
+
+def _rename_format_1(module: FNO, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Weights stored in format 1 are named spectral.0.weight, not layers.0.spectral.weight."""
+    for name in list(state):
+        if old := re.fullmatch(rf"{re.escape(prefix)}(spectral|pointwise)\.(\d+)(.*)", name):
+            state[f"{prefix}layers.{old[2]}.{old[1]}{old[3]}"] = state.pop(name)
 
 
 def per_layer(modes: ModeSet | Sequence[ModeSet], layers: int | None) -> list[ModeSet]:

@@ -45,7 +45,7 @@ class RidgeBranch(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         grid = tuple(x.shape[2:])
-        t = transform(self.modes, grid, x.dtype, x.device)
+        t = transform(self.modes, grid, ("periodic",) * len(grid), x)
         offset = (self.offset if t.held is None else self.offset[t.held]).to(x.dtype)
         with torch.autocast(x.device.type, enabled=False):  # its worth is its precision
             c = t.mix(t.analyse(along(t.A, to_lines(x))), self.weight.to(x.dtype))

@@ -1,10 +1,12 @@
 """The Fourier multiplier: F⁻¹(M(k) F[v](k)) on the kept modes, and zero on all others."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
+from cafno_utils.kernels.basis import BasisName, per_axis
 from cafno_utils.kernels.cuda import uses_triton
 from cafno_utils.kernels.transform import MatrixTransform, Transform, along, transform
 from cafno_utils.modes import Grid, ModeSet
@@ -48,9 +50,18 @@ class SpectralConv(nn.Module):
 
     `weight` is real, (modes, 2, in, out): the real and imaginary parts of M(k)ᵀ, in the order of
     `modes.wavenumbers`. `multiplier` reads and writes it as complex matrices (modes, out, in).
+
+    `bases` says for each axis, or for all, whether it is "periodic" or lies between walls. There,
+    "ends" means that the grid has points on the walls, and "centres" that it has cell centres.
     """
 
-    def __init__(self, in_channels: int, out_channels: int, modes: ModeSet) -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        modes: ModeSet,
+        bases: BasisName | Sequence[BasisName] = "periodic",
+    ) -> None:
         super().__init__()
         if not isinstance(modes, ModeSet):
             raise ValueError(f"modes must be a ModeSet, such as ModeSet.box(12, 12), not {modes!r}")
@@ -61,6 +72,7 @@ class SpectralConv(nn.Module):
                 f"weights; a layer takes 1 to {MAX_WEIGHTS:,}: change the modes or the width"
             )
         self.in_channels, self.out_channels, self.modes = in_channels, out_channels, modes
+        self.bases = per_axis(bases, modes.dim)
         self.weight = nn.Parameter(torch.empty(len(modes), 2, in_channels, out_channels))
         # Small, because a mode that the data never excites keeps its first weights as noise.
         nn.init.normal_(self.weight, std=0.2 / in_channels)
@@ -80,7 +92,7 @@ class SpectralConv(nn.Module):
         self.modes = modes
 
     def transform(self, grid: Grid, like: Tensor) -> "Transform | InCells":
-        t = transform(self.modes, grid, like.dtype, like.device)
+        t = transform(self.modes, grid, self.bases, like)
         if uses_triton(like) and isinstance(t, MatrixTransform):
             from cafno_utils.kernels.gpu_mix import WIDEST, in_cells
 

@@ -41,6 +41,11 @@ def noise_share(spectrum: Spectrum) -> Tensor:
     return energy / spectrum.energy.sum()
 
 
+def relative_noise(spectrum: Spectrum) -> float:
+    """The size of the noise, over that of the targets' variation."""
+    return float(noise_share(spectrum).sum().sqrt())
+
+
 def p_values(spectrum: Spectrum) -> tuple[Tensor, Tensor]:
     """The chance that noise alone is as coherent with the inputs, and as far above the floor.
 

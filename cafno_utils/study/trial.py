@@ -24,7 +24,9 @@ from cafno_utils.spectral.geometry import best_box
 from cafno_utils.study import original
 from cafno_utils.training.config import Config
 from cafno_utils.training.fit import fit
-from cafno_utils.training.plan import Plan, moments
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.schemes import RULES
+from cafno_utils.training.task import Task
 
 Record = dict[str, Any]
 _ALONE = threading.Lock()  # torch has one generator a process, and a Dask worker may have threads
@@ -108,9 +110,8 @@ def _sized(config: Record, train: Pairs, val: Pairs) -> Record:
     """The options of `fit` that a trial's extras settle once the data is there."""
 
     def chosen(**changes: Any) -> ModeSet:
-        plan = Plan(Config(**config["fit"] | changes), train, val)
-        plan.choose(plan.config.steps()[0])
-        return plan.sets[0]
+        plan = Plan.of(Config(**config["fit"] | changes), Task(train, val))
+        return RULES[plan.config.steps()[0]](plan)
 
     if "box_like" in config:
         # Every box holds k = 0, which must not cost it a mode where the targets have no mean.
@@ -146,7 +147,7 @@ def _measure(config: Record) -> Record:
 
     def mse(data: Pairs) -> float:
         error = predict(run.model, data.inputs) - data.targets
-        return float((error / moments(train.targets)[1]).square().mean())
+        return float((error / Task(train, val).targets.std).square().mean())
 
     record = {
         "test_error": float(relative_l2(predict(run.model, test.inputs), test.targets)),

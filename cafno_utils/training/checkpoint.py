@@ -1,79 +1,103 @@
-"""A trainer's state after each epoch, so that an interrupted fit ends as if it never had been."""
+"""The state of a fit after each epoch, so that an interrupted fit ends as if it never had been."""
 
 import hashlib
 import pickle
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from cafno_utils.model.fno import per_layer
+from cafno_utils.model.operator import RidgeBranch
 from cafno_utils.modes import ModeSet
+from cafno_utils.options import plain
 from cafno_utils.storage import atomic
-from cafno_utils.training.config import LR
-from cafno_utils.training.extensions import ridge_branch
+from cafno_utils.training.config import LR, Config
+from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
 
-FORMAT = 1
-LATER = ("without", "lam", "bridge", "final_update")  # options that the first release lacked
+FORMAT = 2
+OPTIONS = [field.name for field in fields(Config)]
+# The options of format 1's digest. Later ones are stored by name, and count as None if missing.
+DIGESTED = OPTIONS[: OPTIONS.index("without")]
+
+
+def _identity(plan: Plan) -> dict[str, Any]:
+    """What tells one fit from another: its data, and its options but for the device."""
+    c = plan.config
+    options = {name: getattr(c, name) for name in DIGESTED} | {"device": None, "lr": c.lr or LR}
+    if not isinstance(c.modes, int | None):
+        options["modes"] = [list(s) for s in per_layer(c.modes, c.layers)]
+    digest = hashlib.sha256(repr((1, options)).encode())
+    for data in (plan.task.train, plan.task.val):
+        for side in (0, 1):
+            for batch in data.batches():
+                digest.update(batch[side].cpu().contiguous().numpy().data)
+    later = {name: getattr(c, name) for name in OPTIONS if name not in DIGESTED}
+    return later | {"fit": digest.hexdigest(), "layer": c.layer and c.layer.__name__}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
+        return {}
+    if not isinstance(state, dict):
+        return {}
+    if state.get("format") == 1:
+        error, (_, weights) = state["best"]
+        state |= {
+            "best": (error, weights),
+            "parts": {"Symmetries 0": {"names": state["symmetries"]}},
+        }
+    return state
 
 
 class Checkpoint:
     """The file at `path`, for one fit: another's data or options are refused, not overwritten."""
 
-    def __init__(self, path: str | Path, plan: Plan) -> None:
-        self.path, self.state = Path(path), None
-        options = asdict(plan.config) | {"device": None, "lr": plan.config.lr or LR}
-        # What format 1 did not always hold stays out of the summary, and is compared apart.
-        self.later = {name: options.pop(name) for name in LATER} | {"rate": plan.lr}
-        if not isinstance(plan.config.modes, int | None):
-            options["modes"] = [list(s) for s in per_layer(plan.config.modes, plan.config.layers)]
-        summary = hashlib.sha256(repr((FORMAT, options)).encode())
-        for data in (plan.train, plan.val):
-            for fields in (data.inputs, data.targets):
-                summary.update(fields.cpu().contiguous().numpy().data)
-        self.fit = summary.hexdigest()
-        if self.path.exists():
-            try:
-                self.state = torch.load(self.path, map_location="cpu", weights_only=True)
-            except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
-                self.state = None
-            known = {"fit": self.fit} | self.later
-            assumed = self.later | dict.fromkeys(LATER[1:])
-            stored = assumed | self.state if isinstance(self.state, dict) else {}
-            if any(stored.get(name) != value for name, value in known.items()):
-                raise ValueError(
-                    f"{self.path} is not a checkpoint of this data with these options: repeat the "
-                    "interrupted fit as it was, or delete the file to start afresh"
-                )
+    def __init__(self, path: str | Path, plan: Plan, own_parts: Sequence[Part]) -> None:
+        self.path = Path(path)
+        names = tuple(type(part).__name__ for part in own_parts) or None
+        self.identity = _identity(plan) | {"own_parts": names}
+        self.state = _read(self.path) if self.path.exists() else None
+        if self.state is not None and any(
+            plain(self.state.get(name)) != value for name, value in self.identity.items()
+        ):
+            raise ValueError(
+                f"{self.path} is not a checkpoint of this data with these options: repeat the "
+                "interrupted fit as it was, or delete the file to start afresh"
+            )
 
-    def settle(self, plan: Plan) -> None:
+    def settle(self, plan: Plan) -> Plan:
         """A fit ends with or without the ridge branch as it began, whatever today's rule says."""
-        if self.state:
-            had = "ridge.weight" in self.state["model"]
-            plan.ridge = (plan.ridge or ridge_branch(plan)) if had else None
+        if not self.state:
+            return plan
+        if "ridge.weight" not in self.state["model"]:
+            return replace(plan, ridge=None)
+        d_in, d_out = plan.task.train.channels
+        blank = RidgeBranch(d_in, d_out, ModeSet.full(plan.domain.grid))
+        return replace(plan, ridge=plan.ridge or blank)
 
-    def save(self, trainer: Trainer) -> None:
-        state = {
-            "format": FORMAT,
-            "fit": self.fit,
-            "model": trainer.model.state_dict(),
-            "optimiser": trainer.optimiser.state_dict(),
-            "sets": {t: [s.wavenumbers for s in sets] for t, sets in trainer.sets.items()},
-            "history": trainer.history,
-            "best": trainer.best,
-            "symmetries": trainer.symmetries,
-        }
+    def save(self, trainer: Trainer, parts: Sequence[Part]) -> None:
+        states = {name: part.state_dict() for name, part in _named(parts).items()}
+        state = {"format": FORMAT, "parts": states} | self.identity | trainer.state_dict()
         with atomic(self.path) as scratch:
-            torch.save(state | self.later, scratch)
+            torch.save(state, scratch)
 
-    def restore(self, trainer: Trainer) -> None:
-        if state := self.state:
-            history = {t: [ModeSet(k) for k in sets] for t, sets in state["sets"].items()}
-            trainer.set_modes(history[max(history)])
-            trainer.model.load_state_dict(state["model"])
-            groups = trainer.optimiser.state_dict()["param_groups"]  # these suit this device
-            trainer.optimiser.load_state_dict(state["optimiser"] | {"param_groups": groups})
-            trainer.sets, trainer.history, trainer.best = history, state["history"], state["best"]
-            trainer.symmetries = state["symmetries"]
+    def restore(self, trainer: Trainer, parts: Sequence[Part]) -> None:
+        if self.state:
+            trainer.load_state_dict(self.state)
+            for name, part in _named(parts).items():
+                if name in self.state["parts"]:  # an earlier recipe may have lacked it
+                    part.load_state_dict(self.state["parts"][name])
+            self.state = None
+
+
+def _named(parts: Sequence[Part]) -> dict[str, Part]:
+    """Each by its class's name, and its place among those of that class."""
+    names = [type(part).__name__ for part in parts]
+    return {f"{name} {names[:i].count(name)}": parts[i] for i, name in enumerate(names)}

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,135 +12,145 @@ import pandas as pd
 import torch
 
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.devices import for_float64, memory_advice
+from cafno_utils.data.samples import Samples
+from cafno_utils.devices import Device, for_float64, memory_advice
 from cafno_utils.kernels.cuda import tf32
-from cafno_utils.model.operator import Operator
-from cafno_utils.training import bridges, extensions, incremental, loop, symmetry
+from cafno_utils.model.layer import FourierLayer
+from cafno_utils.modes import ModeSet
+from cafno_utils.options import known_options
+from cafno_utils.training import loop
 from cafno_utils.training.checkpoint import Checkpoint
-from cafno_utils.training.config import Config
-from cafno_utils.training.plan import Plan, moments
-from cafno_utils.training.trainer import HISTORY, Diverged, Run, Trainer, balanced_error
+from cafno_utils.training.config import Bridge, Config, FFTNorm, Keep, LossName, Precision, Schedule
+from cafno_utils.training.loss import errors
+from cafno_utils.training.part import Part, planned
+from cafno_utils.training.parts.symmetries import Symmetries
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.schemes import parts_of
+from cafno_utils.training.task import Task
+from cafno_utils.training.trainer import HISTORY, Run, Trainer
 
-__all__ = ["Diverged", "Run", "fit", "fit_many"]
+Scheme = str | Sequence[str | Part]
 MEMORY_REMEDY = "use a smaller batch_size or width, fewer samples, a coarser grid or another device"
 
 
-@memory_advice(MEMORY_REMEDY)
+@known_options
 def fit(
-    train: Pairs,
-    val: Pairs | None = None,
-    scheme: str | Sequence[str] = "auto",
+    train: Samples,
+    val: Samples | None = None,
+    scheme: Scheme = "auto",
     *,
+    width: int = Config.width,
+    layers: int | None = None,
+    layer: type[FourierLayer] | None = None,
+    modes: int | ModeSet | Sequence[ModeSet] | None = None,
+    eta: float | None = None,
+    budget: int | None = None,
+    coordinates: bool | None = None,
+    padding: float | Sequence[float] | None = None,
+    epochs: int = Config.epochs,
+    batch_size: int = Config.batch_size,
+    seed: int = Config.seed,
+    lr: float | None = None,
+    schedule: Schedule = Config.schedule,
+    weight_decay: float | None = None,
+    loss: LossName = Config.loss,
+    keep: Keep = Config.keep,
+    precision: Precision = Config.precision,
+    device: Device | None = None,
+    without: str | Sequence[str] | None = None,
+    as_written: bool = False,
+    bootstrap: float = Config.bootstrap,
+    updates: int = Config.updates,
+    rho: float = Config.rho,
+    lam: float | None = None,
+    bridge: Bridge | None = None,
+    final_update: bool | None = None,
+    fft_norm: FFTNorm | None = None,
     checkpoint: str | Path | None = None,
     progress: bool = True,
-    **options: Any,
 ) -> Run:
-    """Choose modes by `scheme` and train. `options` are the fields of `Config`: `epochs`, `seed`,
-    `width`, `modes`, `device` and more.
+    """Choose modes by `scheme`, and train. docs/interface.md explains each option in full.
 
-    Without `val`, a tenth of `train` is held out. With `checkpoint`, the state is written there
-    after each epoch, and a fit of the same data and options resumes from it. The model comes back
-    on the device of `train`.
+    `train` and `val` are `Pairs`, or come from `stream`. Without `val`, a tenth of `train` is held
+    out. `scheme` is a name, or a list of names and of your own `Part` objects. An option left at
+    None is decided by the scheme or by the data.
+
+    - From `width` to `padding`, the options shape the model.
+    - From `epochs` to `device`, they shape its training.
+    - `without` switches off parts of the scheme `auto`.
+    - From `as_written` to `fft_norm`, they belong to the write-up's rules.
+    - With `checkpoint`, the state is written there after each epoch, and a fit of the same data
+      and options resumes from it.
+
+    The model comes back on the device of `train`.
     """
-    plan = _plan(train, val, scheme, options)
-    return _run([plan], checkpoint, progress, [train])[0]
+    given = locals()
+    names, own_parts = _names_and_parts(scheme)
+    config = Config(
+        **{field.name: given[field.name] for field in fields(Config)} | {"scheme": names}
+    )
+    # TF32 is off whatever the caller has set: `precision` decides, and for the steps alone.
+    with memory_advice(MEMORY_REMEDY), torch.inference_mode(False), tf32(False):
+        plan = Plan.of(config, _task(train, val, config))
+        run = _run(plan, own_parts, checkpoint, progress)
+        run.model.to_device(
+            train.inputs.device if isinstance(train, Pairs) else torch.device("cpu")
+        )
+    return run
 
 
-@memory_advice(MEMORY_REMEDY)
 def fit_many(
-    splits: Sequence[tuple[Pairs, Pairs]],
+    splits: Sequence[tuple[Samples, Samples]],
     seeds: Sequence[int],
-    scheme: str | Sequence[str] = "auto",
-    *,
-    progress: bool = True,
+    scheme: Scheme = "auto",
     **options: Any,
 ) -> list[Run]:
-    """`fit` for each (train, val) and its seed, with small models stepped as one batch.
-
-    Each model trains as it would alone, up to round-off.
-    """
+    """`fit` for each (train, val) and its seed. `options` are those of `fit`."""
     if len(splits) != len(seeds) or not splits:
         raise ValueError(f"{len(splits)} splits and {len(seeds)} seeds: give one seed for each")
-    pairs = zip(splits, seeds, strict=True)
-    plans = [_plan(*split, scheme, options | {"seed": seed}) for split, seed in pairs]
-    return _run(plans, None, progress, [train for train, _ in splits])
+    return [
+        fit(train, val, deepcopy(scheme), seed=seed, **options)  # parts keep state
+        for (train, val), seed in zip(splits, seeds, strict=True)
+    ]
 
 
-def _plan(train: Pairs, val: Pairs | None, scheme: Any, options: dict[str, Any]) -> Plan:
-    known = [field.name for field in fields(Config)]
-    if unknown := options.keys() - known:
-        raise ValueError(f"unknown option {min(unknown)!r}; the options are {', '.join(known)}")
-    config = Config(scheme, **options)
-    if not isinstance(train, Pairs) or not isinstance(val, Pairs | None):
+def _names_and_parts(scheme: Scheme) -> tuple[Any, list[Part]]:
+    if not isinstance(scheme, list | tuple):
+        return scheme, []
+    parts = [item for item in scheme if isinstance(item, Part)]
+    names = [item for item in scheme if not isinstance(item, Part)]
+    if parts and names in ([], ["ridge"]):
+        raise ValueError("a part needs a network's scheme to join, as in ['auto', YourPart()]")
+    return names, parts
+
+
+def _task(train: Samples, val: Samples | None, config: Config) -> Task:
+    if not isinstance(train, Samples) or not isinstance(val, Samples | None):
         raise ValueError("train and val must be Pairs: wrap arrays as Pairs(inputs, targets)")
     if val is None:
         train, val = train.split(0.9, 0.1, seed=config.seed)
-    if (train.inputs.shape[1:], train.targets.shape[1:]) != (
-        val.inputs.shape[1:],
-        val.targets.shape[1:],
-    ):
-        raise ValueError(f"train and val must have the same channels and grid: {train} and {val}")
-    if len(train) < 2:
-        raise ValueError("there is one sample to train on; fitting needs at least two")
-    if (train.targets.amax(0) == train.targets.amin(0)).all():
-        raise ValueError("the targets are constant, the same in every sample: nothing to learn")
     exact = for_float64(config.torch_device())
-    return Plan(config, train.to(exact), val.to(exact))
+    return Task(train.ready(exact), val.ready(exact))
 
 
-def _ridge_alone(plan: Plan) -> Run:
-    started = time.perf_counter()
-    model = Operator(None, extensions.ridge_branch(plan)).to(plan.train.inputs.device)
-    row = {"epoch": 0, "modes": len(model.modes[0]), "seconds": time.perf_counter() - started}
-    row |= balanced_error(model, plan.val, moments(plan.train.targets)[1])
-    return Run(model, pd.DataFrame([row], columns=HISTORY), {0: model.modes})
+def _run(plan: Plan, own_parts: list[Part], path: str | Path | None, progress: bool) -> Run:
+    started, parts = time.perf_counter(), parts_of(plan.config) + own_parts
+    plan = planned(plan, parts)
+    if not plan.sets:  # the ridge fit alone, which needs no training
+        model = plan.build()
+        val_error, val_mse = errors(model, plan.task.val, plan.task.targets.std)
+        row = {"epoch": 0, "val_error": val_error, "val_mse": val_mse, "modes": len(model.modes[0])}
+        row["seconds"] = time.perf_counter() - started
+        return Run(model, pd.DataFrame([row], columns=HISTORY), {0: model.modes})
 
-
-@torch.inference_mode(False)
-@tf32(False)  # whatever the caller has set: `precision` decides, and for the steps alone
-def _run(
-    plans: list[Plan], path: str | Path | None, progress: bool, homes: list[Pairs]
-) -> list[Run]:
-    config = plans[0].config
-    base, *extras = config.steps()
-    if base == "ridge":
-        runs = [_ridge_alone(plan) for plan in plans]
+    if path is None:
+        trainer = Trainer(plan)
+        loop.train(trainer, parts, progress)
     else:
-        checkpoint = None if path is None else Checkpoint(path, plans[0])
-        for plan in plans:
-            plan.choose(base)
-            if config.lam:
-                bridges.carry(plan, config.lam)
-            if "learned_lambda" in extras and "ridge" not in (config.without or ()):
-                extensions.learned_lambda(plan)
-            if "per_layer" in extras:
-                extensions.per_layer(plan)
-        if checkpoint:
-            checkpoint.settle(plans[0])
-        trainers = [Trainer(plan) for plan in plans]
-        for trainer in trainers if base == "incremental" else ():
-            incremental.start(trainer)
-        if checkpoint:
-            checkpoint.restore(trainers[0])
-            symmetry.augment(trainers[0])
-        for trainer in trainers:
-            bridges.follow_hessians(trainer)
-
-        def after_epoch(trainer: Trainer) -> None:
-            if "dynamic" in extras:
-                extensions.dynamic(trainer)
-            if base == "incremental":
-                incremental.grow(trainer)
-            if config.uses("symmetries"):
-                symmetry.find_symmetries(trainer)
-                symmetry.augment(trainer)
-            bridges.follow_hessians(trainer)
-            trainer.remember()
-            if checkpoint:
-                checkpoint.save(trainer)
-
-        loop.train(trainers, after_epoch, progress)
-        runs = [trainer.run(best=config.keep == "best") for trainer in trainers]
-    for run, home in zip(runs, homes, strict=True):
-        run.model.to_device(home.inputs.device)
-    return runs
+        checkpoint = Checkpoint(path, plan, own_parts)
+        trainer = Trainer(checkpoint.settle(plan))
+        checkpoint.restore(trainer, parts)
+        loop.train(trainer, parts, progress, partial(checkpoint.save, trainer, parts))
+    run = trainer.run(best=plan.config.keep == "best")
+    run.symmetries = [name for p in parts if isinstance(p, Symmetries) for name in p.names]
+    return run

@@ -1,10 +1,16 @@
 """Replay a whole training step as one CUDA graph: eager steps on a GPU are bound by launches."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+from cafno_utils.kernels.cuda import cuda_option
+from cafno_utils.training.part import Batch, Part
+from cafno_utils.training.trainer import Trainer
 
 WARMUP_STEPS = 2  # they allocate Adam's state and compile kernels, which a capture cannot do
 
@@ -27,26 +33,42 @@ def capture(work: Callable[[], Any]) -> Callable[[], Any]:
 
 
 class Replayed:
-    """`step(samples)`, captured once for each size of batch.
+    """`step(batch)`. Once `follow` has found that graphs are wanted, it is captured once for each
+    size of batch."""
 
-    A graph holds addresses and plain numbers, so one of these serves only while the parameters
-    and the optimiser's settings stay the same. `held` are other tensors that it must keep alive.
-    """
+    def __init__(self, step: Callable[[Batch], Tensor]) -> None:
+        self.step = step
+        self.constants: list[Any] | None = None
+        self.calls: Counter[int] = Counter()
+        self.graphs: dict[int, tuple[Batch, Callable[[], Tensor]]] = {}
 
-    def __init__(self, step: Callable[[Sequence[Tensor]], Tensor], held: Any = None) -> None:
-        self.step, self.held = step, held
-        self.calls: dict[int, int] = {}
-        self.graphs: dict[int, tuple[list[Tensor], Callable[[], Tensor]]] = {}
+    def follow(self, trainer: Trainer, parts: Sequence[Part]) -> None:
+        """A graph holds addresses and plain numbers. Start again if any of them has changed."""
+        if trainer.device.type != "cuda" or not cuda_option("graph"):
+            return
+        if (now := constants(trainer, parts)) != self.constants:
+            self.constants, self.calls, self.graphs = now, Counter(), {}
+            half = trainer.config.precision == "bfloat16"
+            like = trainer.network.lift.weight.to(torch.bfloat16 if half else torch.float32)
+            grid = trainer.plan.domain.padded  # the graph's matrices must outlive their cache
+            self.transforms = [conv.transform(grid, like) for conv in trainer.network.spectral]
 
-    def __call__(self, samples: Sequence[Tensor]) -> Tensor:
-        size = len(samples[0])
-        self.calls[size] = self.calls.get(size, 0) + 1
-        if self.calls[size] <= WARMUP_STEPS:
-            return self.step(samples)
+    def __call__(self, batch: Batch) -> Tensor:
+        size = len(batch.x)
+        self.calls[size] += 1
+        if self.constants is None or self.calls[size] <= WARMUP_STEPS:
+            return self.step(batch)
         if size not in self.graphs:
-            fixed = [index.clone() for index in samples]
+            fixed = Batch(*(tensor.clone() for tensor in batch))
             self.graphs[size] = fixed, capture(lambda: self.step(fixed))
         slots, replay = self.graphs[size]
-        for slot, index in zip(slots, samples, strict=True):
-            slot.copy_(index)
+        torch._foreach_copy_(slots, batch)
         return replay()
+
+
+def constants(trainer: Trainer, parts: Sequence[Part]) -> list[Any]:
+    """The modes, and the numbers and tensors that the optimiser's groups and the parts hold."""
+    leaves = tree_leaves([trainer.optimiser.param_groups, [vars(part) for part in parts]])
+    addresses = [leaf.data_ptr() for leaf in leaves if isinstance(leaf, Tensor)]
+    numbers = [leaf for leaf in leaves if isinstance(leaf, int | float)]
+    return [max(trainer.sets), addresses, numbers]

@@ -6,10 +6,12 @@ minimiser. A layer's outputs turn too, by the main directions of its recent grad
 its modes share. This is a form of the SOAP optimiser (arXiv 2409.11321).
 """
 
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.optimizer import ParamsT
 
 from cafno_utils.devices import for_float64
 from cafno_utils.model.fno import FNO
@@ -37,11 +39,22 @@ def _exact(matrix: Tensor) -> Tensor:
 
 class Preconditioned(torch.optim.AdamW):
     """AdamW for an FNO, without decay unless asked. Call `refresh` with a batch of inputs every
-    few dozen steps. `params` are the model's unless given, for instance as groups."""
+    few dozen steps. `params` are the model's unless given, for instance as groups. Any
+    further options go to AdamW."""
 
-    def __init__(self, model: FNO | Operator, params: Any = None, **options: Any) -> None:
-        options.setdefault("weight_decay", 0)
-        super().__init__(params or model.parameters(), **options)
+    def __init__(
+        self,
+        model: FNO | Operator,
+        params: ParamsT | None = None,
+        *,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        weight_decay: float = 0,
+        **adamw: Any,
+    ) -> None:
+        super().__init__(
+            params or model.parameters(), lr, betas, weight_decay=weight_decay, **adamw
+        )
         self.model = model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -65,15 +78,20 @@ class Preconditioned(torch.optim.AdamW):
         fno: Any = self.model
         if isinstance(fno, Operator):
             fno, x = fno.network, fno.normalise(x)
-        x = x.to(fno.lift.weight.dtype)
-        linears = [*fno.pointwise, fno.head]
-        for depth, v in enumerate(fno.features(x)):
-            rows = v.movedim(1, -1).reshape(1, -1, v.shape[1])
-            self._turn(linears[depth].weight, rows)
-            if depth < len(fno.convs):
-                conv = fno.convs[depth]
-                self._turn(conv.weight, coefficients(v, conv.modes).conj().to(torch.complex64))
-        self._turn(fno.readout.weight, nn.functional.gelu(fno.head(rows)))
+
+        def watch(module: Any, inputs: tuple[Tensor, ...]) -> None:
+            v = inputs[0]
+            if isinstance(module, SpectralConv):
+                self._turn(module.weight, coefficients(v, module.modes).conj().to(torch.complex64))
+            else:
+                self._turn(module.weight, v.reshape(1, -1, v.shape[-1]))
+
+        with ExitStack() as hooks:
+            for module in fno.modules():
+                # The lift's few inputs are standardised already.
+                if isinstance(module, SpectralConv | nn.Linear) and module is not fno.lift:
+                    hooks.enter_context(module.register_forward_pre_hook(watch))
+            fno(x.to(fno.lift.weight.dtype))
 
     def _turn(self, weight: Any, X: Tensor) -> None:
         state, H = self.state[weight], X.mH @ X / X.shape[1]
@@ -107,8 +125,6 @@ class Preconditioned(torch.optim.AdamW):
             for p in group["params"]:
                 if p.grad is not None and "Q" in (state := self.state[p]):
                     Q, gradient = state["Q"], _by_input(p.grad)
-                    if "P" not in state:
-                        state["P"] = torch.eye(gradient.shape[2]).to(Q)
                     gradient.copy_(Q.mT @ (gradient @ state["P"]))
                     # Adam moves a zero in the weight's place, which leaves its step in the basis.
                     before = p * (1 - group["lr"] * group["weight_decay"])

@@ -6,21 +6,18 @@ b is the leading components of `velocity`, one for each axis of the grid.
 """
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import torch
 from torch import Tensor
 
 from cafno_utils.data.pdes.fourier import Torus
-from cafno_utils.data.pdes.options import NonNegative, Positive, numbers
 from cafno_utils.data.pdes.problem import Evolution
-
-VECTOR = numbers("a list of one to three numbers", lambda b: 1 <= len(b) <= 3)
+from cafno_utils.options import NonNegative, Positive, Real
 
 
 @dataclass(frozen=True, kw_only=True)
 class AdvectionDiffusion(Evolution):
-    velocity: Annotated[tuple[float, ...], VECTOR] = (1.0, 0.6, 0.3)
+    velocity: tuple[Real, ...] = (1.0, 0.6, 0.3)
     nu: NonNegative = 0.01
     T: Positive = 0.1
 

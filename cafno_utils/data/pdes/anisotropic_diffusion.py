@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from cafno_utils.data.pdes.fourier import Torus, rotate
-from cafno_utils.data.pdes.options import Positive, Real
 from cafno_utils.data.pdes.problem import Evolution
+from cafno_utils.options import Positive, Real
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,9 @@ from torch import Tensor
 
 from cafno_utils.data.fields import Draws
 from cafno_utils.data.pdes.fourier import Torus
-from cafno_utils.data.pdes.options import Points, Positive, Real
 from cafno_utils.data.pdes.stepping import Stepped, Term
 from cafno_utils.modes import Grid
+from cafno_utils.options import Points, Positive, Real
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,9 +17,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from cafno_utils.data.fields import Draws, lattice
-from cafno_utils.data.pdes.options import Points, Positive, Real
 from cafno_utils.data.pdes.problem import Problem
 from cafno_utils.modes import Grid
+from cafno_utils.options import Points, Positive, Real
 
 CHUNK = 2**17  # points solved at once: more would fall out of the cache
 MAX_POINTS, MAX_CONTRAST = 2049, 1e4

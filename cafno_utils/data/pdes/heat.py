@@ -8,16 +8,16 @@ depend on the grid. "as_written" has the write-up's ν/(2Δx)² for ν/(2Δx²),
 """
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from cafno_utils.data.fields import Draws
 from cafno_utils.data.pdes.fourier import Torus
-from cafno_utils.data.pdes.options import Count, NonNegative, Positive, one_of
 from cafno_utils.data.pdes.problem import Evolution
 from cafno_utils.modes import Grid
+from cafno_utils.options import Count, NonNegative, Positive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Heat(Evolution):
     nu: Positive = 0.01
     T: Positive = 0.05
     source: NonNegative = 0.0
-    method: Annotated[str, one_of("exact", "crank_nicolson", "as_written")] = "exact"
+    method: Literal["exact", "crank_nicolson", "as_written"] = "exact"
     steps: Count = 100
 
     def draw(self, draws: Draws, grid: Grid) -> Tensor:

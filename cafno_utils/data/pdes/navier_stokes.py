@@ -11,16 +11,16 @@ they need a larger `tolerance`.
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
 
 from cafno_utils.data.fields import Draws
 from cafno_utils.data.pdes.fourier import Torus, resize
-from cafno_utils.data.pdes.options import NonNegative, Positive, Real, one_of
 from cafno_utils.data.pdes.stepping import Stepped, Term
 from cafno_utils.modes import Grid
+from cafno_utils.options import NonNegative, Positive, Real
 
 
 def velocity(w: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ class NavierStokes(Stepped):
     nu: NonNegative = 1e-3
     forcing: Real = 0.1
     shear: Real = 0.0
-    variables: Annotated[str, one_of("vorticity", "velocity")] = "vorticity"
+    variables: Literal["vorticity", "velocity"] = "vorticity"
 
     corner = 7 / (2 * math.pi)
     cutoffs: ClassVar = {2: 127}

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from cafno_utils.data.pdes.fourier import Torus
-from cafno_utils.data.pdes.options import Real
 from cafno_utils.data.pdes.problem import Problem
+from cafno_utils.options import Real
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from typing import ClassVar
 from torch import Tensor
 
 from cafno_utils.data.fields import Draws, RandomField
-from cafno_utils.data.pdes.options import Positive
 from cafno_utils.modes import Grid
+from cafno_utils.options import Positive
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from cafno_utils.data.pdes.fourier import Torus, evaluate, resize
-from cafno_utils.data.pdes.options import Points, Positive
 from cafno_utils.data.pdes.problem import Evolution
+from cafno_utils.options import Points, Positive
 
 Term = Callable[[Tensor], Tensor]
 CHUNK = 2**16  # points stepped at once: more would fall out of the cache

@@ -15,9 +15,9 @@ from torch import Tensor
 
 from cafno_utils.data.fields import Draws, RandomField
 from cafno_utils.data.pdes.fourier import Torus
-from cafno_utils.data.pdes.options import NonNegative, Points, Positive, Real
 from cafno_utils.data.pdes.stepping import Stepped, Term
 from cafno_utils.modes import Grid
+from cafno_utils.options import NonNegative, Points, Positive, Real
 
 MEDIUM = RandomField(alpha=2, band=(1, 2))
 

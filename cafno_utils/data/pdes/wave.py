@@ -13,9 +13,9 @@ from torch import Tensor
 
 from cafno_utils.data.fields import Draws
 from cafno_utils.data.pdes.fourier import Torus
-from cafno_utils.data.pdes.options import Positive, Real
 from cafno_utils.data.pdes.problem import Evolution
 from cafno_utils.modes import Grid
+from cafno_utils.options import Positive, Real
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,24 +1,32 @@
 """Users' files: `.mat`, HDF5, `.npz`, `.npy` and `.pt`, in any layout. See docs/data.md."""
 
 from pathlib import Path
-from typing import Any
 
 from cafno_utils.data.pairs import Pairs
+from cafno_utils.data.read.fields import Time
 from cafno_utils.data.read.keys import Keys
 from cafno_utils.data.read.source import Source
-from cafno_utils.progress import note
+from cafno_utils.options import known_options
 
-__all__ = ["Source", "load", "stream"]
+__all__ = ["load", "stream"]
 
-
-def stream(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layout: Any) -> Source:
-    """Like `load`, but the values stay in the file: `analyze` reads them a batch at a time."""
-    source = Source(path, inputs, targets, **layout)
-    note(str(source))
-    return source
+stream = Source
 
 
-def load(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layout: Any) -> Pairs:
+@known_options
+def load(
+    path: str | Path,
+    *,
+    inputs: Keys = None,
+    targets: Keys = None,
+    axes: str | None = None,
+    input_time: Time = None,
+    target_time: Time = None,
+    slide: int | None = None,
+    stride: int = 1,
+    samples: int | None = None,
+    drop_endpoint: str | None = None,
+) -> Pairs:
     """Read pairs of fields from a file, and print how it was read to standard error.
 
     `inputs` and `targets` are keys. Several become channels, and `FILE` or `FILE:KEY` names
@@ -30,4 +38,4 @@ def load(path: str | Path, *, inputs: Keys = None, targets: Keys = None, **layou
     - `stride=2`: keep every second grid point. `samples=100`: keep the first hundred pairs.
     - `drop_endpoint="xy"`: drop the last point of periodic axes on which it repeats the first.
     """
-    return stream(path, inputs=inputs, targets=targets, **layout).pairs()
+    return stream(**locals()).pairs()

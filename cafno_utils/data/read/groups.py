@@ -32,10 +32,10 @@ def time_blocks(count: int, windows: int, overlap: int) -> Tensor:
     return torch.where(block == later, index // windows * blocks + block, -1)
 
 
-def merge_copies(inputs: Tensor, labels: Tensor) -> Tensor:
-    """Give one label to groups whose inputs are exact copies of each other."""
+def merge_copies(digests: list[bytes], labels: Tensor) -> Tensor:
+    """Give one label to groups whose inputs, going by their `digests`, are exact copies."""
     contents = defaultdict(list)
-    for label, fingerprint in zip(labels.tolist(), fingerprints(inputs), strict=True):
+    for label, fingerprint in zip(labels.tolist(), digests, strict=True):
         contents[label].append(fingerprint)
     first: dict[bytes, int] = {}
     merged = {label: first.setdefault(b"".join(rows), label) for label, rows in contents.items()}

@@ -2,26 +2,31 @@
 
 import math
 from collections.abc import Iterator
-from numbers import Integral
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from cafno_utils.data.pairs import BATCH_VALUES, Pairs, as_fields
+from cafno_utils.data.pairs import Pairs, as_fields
 from cafno_utils.data.read.axes import FEW
 from cafno_utils.data.read.fields import Field, Time, name_fields
-from cafno_utils.data.read.groups import merge_copies, time_blocks
+from cafno_utils.data.read.groups import fingerprints, merge_copies, time_blocks
 from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
-from cafno_utils.progress import note
+from cafno_utils.data.read.spool import Spool
+from cafno_utils.data.samples import Samples
+from cafno_utils.options import Count, checked, known_options
+from cafno_utils.progress import bar, note
 
 SLAB_VALUES = 2**23  # read at one time: few reads matter where samples are not stored together
 
 
-class Source:
-    """A file's pairs, checked from its shapes alone. The options are those of `load`."""
+class Source(Samples):
+    """Like `load`, but the values stay in the file: `analyze` and `fit` read a few at a time."""
 
+    @known_options
     def __init__(
         self,
         path: str | Path,
@@ -38,8 +43,7 @@ class Source:
         inputs_only: bool = False,
     ) -> None:
         for name, value in {"slide": slide, "stride": stride, "samples": samples}.items():
-            if value is not None and not (isinstance(value, Integral) and value > 0):
-                raise ValueError(f"--{name} must be a positive whole number, not {value!r}")
+            checked(f"--{name}", value, Count | None)
         keys = [inputs] if inputs_only else [inputs, targets]
         found = find_arrays(Path(path).expanduser(), keys)
         self.sides = name_fields(found, axes, [input_time, target_time])
@@ -67,8 +71,8 @@ class Source:
             self.overlap = span // slide
         stored = max(field.length("n") for field in fields) * len(self.shifts)
         self.count = min(stored, samples or stored)
-        self.values = sum(self.channels) * math.prod(self.grid)  # in one pair
         require_memory(8 * self.values, f"one sample on grid {self.grid}", "use a larger --stride")
+        note(str(self))
 
     def __len__(self) -> int:
         return self.count
@@ -94,29 +98,50 @@ class Source:
                 yield self._read(samples[n : n + step], self.shifts[w : w + size], n * windows + w)
 
     def batches(self) -> Iterator[tuple[Tensor, ...]]:
-        """(inputs, targets) in order, a few at a time, in memory that does not grow with N."""
-        size = max(1, BATCH_VALUES // (max(self.channels) * math.prod(self.grid)))
-        for slab in self.slabs(max(1, SLAB_VALUES // self.values)):
-            yield from zip(*(side.split(size) for side in slab), strict=True)
+        with bar(total=self.count, unit="sample", delay=2, leave=False, disable=None) as shown:
+            for slab in self.slabs(max(1, SLAB_VALUES // self.values)):
+                yield from zip(*(side.split(self.batch_size) for side in slab), strict=True)
+                shown.update(len(slab[0]))
+
+    @property
+    def record(self) -> np.dtype:
+        """The types and shapes of one pair."""
+        sides = zip(self.sides, self.channels, strict=True)
+        return np.dtype([("", _dtype(side), (channels, *self.grid)) for side, channels in sides])
 
     def pairs(self) -> Pairs:
         """All of it in memory, grouped so that no split puts related samples on both sides."""
-        size = sum(c * _dtype(s).itemsize for c, s in zip(self.channels, self.sides, strict=True))
         require_memory(
-            size * self.count * math.prod(self.grid),
+            self.count * self.record.itemsize,
             f"loading {self.count:,} samples on grid {self.grid}",
             "take fewer with --samples or a coarser grid with --stride",
         )
         # One read, rounded up to whole trajectories: a v7.3 file is decompressed for every read.
         windows = len(self.shifts)
         ((inputs, targets),) = self.slabs(self.count + windows * (self.count > windows))
-        labels = time_blocks(self.count, windows, self.overlap)
-        if left_out := int((labels < 0).sum()):
+        return self._grouped(Pairs(inputs, targets), fingerprints(inputs))
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool(self, self.record)
+
+    def __getitem__(self, samples: Any) -> Spool:
+        return self._spool[samples]
+
+    def split(self, *fractions: float, seed: int = 0) -> tuple[Any, ...]:
+        """The parts that `load` and `split` would give, but on disk."""
+        return self._grouped(self[:], self._spool.fingerprints).split(*fractions, seed=seed)
+
+    def _grouped[S: Samples](self, data: S, digests: list[bytes]) -> S:
+        labels = time_blocks(self.count, len(self.shifts), self.overlap)
+        kept = labels >= 0
+        if left_out := int((~kept).sum()):
             why = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
             note(f"{'note':<8} {why}")
-            inputs, targets, labels = (part[labels >= 0] for part in (inputs, targets, labels))
-        groups = merge_copies(inputs, labels)
-        return Pairs(inputs, targets, groups if len(groups.unique()) < len(groups) else None)
+            data = data[kept]
+        groups = merge_copies(digests, labels)[kept]
+        data.groups = groups if len(groups.unique()) < len(groups) else None
+        return data
 
     def __str__(self) -> str:
         lines = [

@@ -7,6 +7,7 @@ validation set as well as the real one.
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import predict
+from cafno_utils.training.part import Part
 from cafno_utils.training.trainer import Trainer
 
 # A flaw in a symmetry that is well below the model's error cannot be seen. So the rise allowed
@@ -39,7 +41,7 @@ def _negated(move: Map, fields: Tensor) -> Tensor:
 def candidates(trainer: Trainer, share: float = 0.4) -> dict[str, tuple[Map, Map]]:
     """What each does to inputs and to targets: swaps of equal axes, reflections of one axis or all
     about the grid's middle or its first point, changes of sign, and shifts by `share` of it."""
-    model, grid = trainer.model, trainer.plan.train.grid
+    model, grid = trainer.model, trainer.plan.domain.grid
     axes, alike = dict(zip("xyz", range(2, 2 + len(grid)), strict=False)), dict[str, Map]()
     for a, b in combinations(axes, 2):
         if grid[axes[a] - 2] == grid[axes[b] - 2]:
@@ -52,7 +54,7 @@ def candidates(trainer: Trainer, share: float = 0.4) -> dict[str, tuple[Map, Map
     alike |= {f"{name}, negated": partial(_negated, move) for name, move in alike.items()}
     # Only coordinates make a network tell places apart, and a forcing may do so along one line.
     for line in product((0, 1, -1), repeat=len(grid)) if trainer.network.coordinates else ():
-        if line > (0,) * len(grid) and not np.dot(trainer.plan.edges, np.abs(line)):
+        if line > (0,) * len(grid) and not np.dot(trainer.plan.domain.bounded, np.abs(line)):
             cells = [step * round(share * n) for step, n in zip(line, grid, strict=True)]
             alike[f"shift along {line}"] = partial(torch.roll, shifts=cells, dims=[*axes.values()])
     # A state varies about zero and changes sign; a medium has an offset and does not.
@@ -61,39 +63,46 @@ def candidates(trainer: Trainer, share: float = 0.4) -> dict[str, tuple[Map, Map
 
 
 def _ending(trainer: Trainer) -> bool:
-    return len(trainer.history) >= REAL_FROM * trainer.config.epochs
+    return trainer.epoch >= REAL_FROM * trainer.config.epochs
 
 
-def find_symmetries(trainer: Trainer) -> None:
-    if _ending(trainer):
-        return
-    val, error = trainer.plan.val, trainer.history[-1]["val_error"]
-    if trainer.gap() < LEAST_GAP or error > MOST_LEFT * trainer.start or len(val) < LEAST_SAMPLES:
-        return
+class Symmetries(Part):
+    def __init__(self) -> None:
+        self.names: list[str] = []  # of those found so far
 
-    def errors(data: Pairs, f: Map = torch.clone, g: Map = torch.clone) -> Tensor:
-        """One for each channel: a symmetry must hold for all."""
-        sides = predict(trainer.model, f(data.inputs)), g(data.targets)
-        return torch.stack(list(map(relative_l2, *(side.unbind(1) for side in sides))))
+    def before_epoch(self, trainer: Trainer) -> None:
+        self.rng = np.random.default_rng([trainer.config.seed, trainer.epoch, 1])
 
-    rises = ((val[:SCREEN], SCREEN_RISE), (val, 1 + RISE * min(trainer.gap(), MOST_GAP)))
-    tests = [(data, rise * errors(data)) for data, rise in rises]
-    for name, maps in candidates(trainer).items():
-        if name not in trainer.symmetries and all(
-            (errors(data, *maps) <= allowed).all() for data, allowed in tests
-        ):
-            trainer.symmetries.append(name)
+    def samples(self, trainer: Trainer, pairs: Pairs) -> Pairs:
+        """Apply each symmetry to a random half of the samples."""
+        if not self.names or _ending(trainer):
+            return pairs
+        inputs, targets = pairs.inputs.clone(), pairs.targets.clone()
+        for name in self.rng.permutation(self.names):
+            f, g = candidates(trainer, self.rng.spawn(1)[0].random())[name]
+            half = torch.as_tensor(self.rng.random(len(pairs)) < 0.5)
+            inputs[half], targets[half] = f(inputs[half]), g(targets[half])
+        return Pairs(inputs, targets)
 
+    def after_epoch(self, trainer: Trainer) -> None:
+        """Test the candidates, if the model is good enough to judge and would gain by them."""
+        val = trainer.task.held_val
+        learned = trainer.history[-1]["val_error"] <= MOST_LEFT * trainer.first_error
+        if _ending(trainer) or trainer.gap < LEAST_GAP or not learned or len(val) < LEAST_SAMPLES:
+            return
 
-def augment(trainer: Trainer) -> None:
-    """For the coming epoch, apply each symmetry to a random half of the training samples."""
-    if not trainer.symmetries:
-        return
-    train = trainer.plan.train
-    rng = np.random.default_rng([trainer.config.seed, len(trainer.history), 1])
-    inputs, targets = train.inputs.clone(), train.targets.clone()
-    for name in () if _ending(trainer) else rng.permutation(trainer.symmetries):
-        f, g = candidates(trainer, rng.spawn(1)[0].random())[name]
-        half = torch.as_tensor(rng.random(len(train)) < 0.5)
-        inputs[half], targets[half] = f(inputs[half]), g(targets[half])
-    trainer.feed(inputs, targets)
+        def errors(data: Pairs, f: Map = torch.clone, g: Map = torch.clone) -> Tensor:
+            """One for each channel: a symmetry must hold for all."""
+            sides = predict(trainer.model, f(data.inputs)), g(data.targets)
+            return torch.stack(list(map(relative_l2, *(side.unbind(1) for side in sides))))
+
+        rises = ((val[:SCREEN], SCREEN_RISE), (val, 1 + RISE * min(trainer.gap, MOST_GAP)))
+        tests = [(data, rise * errors(data)) for data, rise in rises]
+        for name, maps in candidates(trainer).items():
+            if name not in self.names and all(
+                (errors(data, *maps) <= allowed).all() for data, allowed in tests
+            ):
+                self.names.append(name)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"names": self.names}

@@ -11,6 +11,10 @@ from torch import Tensor
 
 from cafno_utils.devices import Device
 from cafno_utils.modes import ModeSet
+from cafno_utils.spectral.noise import relative_noise, signal
+from cafno_utils.training.part import Part
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.trainer import Trainer
 
 MAX_DECAY = 10.0  # AdamW's, reached if the training error is nothing beside the validation error
 SMALL_ERROR = 0.15  # as a share of the error before training
@@ -20,12 +24,51 @@ FAINTEST = 1e-6  # of the strongest signal; fainter modes all get the same decay
 RINGS = 5
 
 
-def strength(gap: float, left: float, noise: float) -> float:
-    """Decay grows with the gap, and fades with the share `left` of the first error, since its bias
-    would show. Noise is in both errors and hides the gap, so it sets a least value."""
-    by_gap = MAX_DECAY * (gap - 0.05) * min(1, left / SMALL_ERROR)
+def strength(trainer: Trainer, noise: float = 0) -> float:
+    """For the coming epoch, unless the user fixed it.
+
+    It grows with the gap between the errors, and fades with the share that is left of the first
+    error, since its bias would show. Noise is in both errors and hides the gap, so it sets a least
+    value.
+    """
+    if trainer.config.weight_decay is not None:
+        return trainer.config.weight_decay
+    if not (trainer.history and trainer.first_error):
+        return 0
+    last = trainer.history[-1]
+    left = last["val_error"] / trainer.first_error
+    by_gap = MAX_DECAY * (trainer.gap - 0.05) * min(1, left / SMALL_ERROR)
+    noise = min(noise, last["train_error"])  # what the model has fitted was not noise
     by_noise = NOISE_DECAY * min(noise, MAX_NOISE)
     return round(2 * max(by_gap, by_noise)) / 2  # in steps, because a CUDA graph must follow it
+
+
+class WeightDecay(Part):
+    """AdamW's own, on the spectral weights."""
+
+    def before_epoch(self, trainer: Trainer) -> None:
+        trainer.optimiser.param_groups[0]["weight_decay"] = strength(trainer)
+
+
+class ModeDecay(Part):
+    def plan(self, plan: Plan) -> Plan:
+        self.signal, self.noise = signal(plan.task.spectrum), relative_noise(plan.task.spectrum)
+        self.sets: list[ModeSet] = []
+        return plan
+
+    def before_epoch(self, trainer: Trainer) -> None:
+        self.strength = strength(trainer, self.noise)
+        if self.sets != trainer.network.modes:
+            self.sets, lookup = trainer.network.modes, trainer.plan.domain.lookup
+            self.smoothers = [
+                Smoother(s, lookup(s, self.signal), trainer.device) for s in self.sets
+            ]
+
+    def before_update(self, trainer: Trainer) -> None:
+        if self.strength:
+            rate = self.strength * trainer.optimiser.param_groups[0]["lr"]
+            for smooth, layer in zip(self.smoothers, trainer.network.layers, strict=True):
+                smooth(layer.spectral.weight, rate)
 
 
 def smooth_basis(modes: ModeSet) -> Tensor:
@@ -53,8 +96,8 @@ def smooth_basis(modes: ModeSet) -> Tensor:
     return U[..., U.any((0, 1))].float()
 
 
-class ModeDecay:
-    """For one layer. `signal` has a value for each of `modes`."""
+class Smoother:
+    """`ModeDecay` for one layer. `signal` has a value for each of `modes`."""
 
     def __init__(self, modes: ModeSet, signal: Tensor, device: Device = "cpu") -> None:
         share = (signal / signal.max()).nan_to_num(1).clamp_min(FAINTEST)

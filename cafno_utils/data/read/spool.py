@@ -1,0 +1,65 @@
+"""A scratch copy of a file's pairs, from which any sample can be read quickly.
+
+Training takes samples in random order, once an epoch. A user's file may be compressed, or hold
+its samples on the last axis, and then each such read would take a pass over the whole file.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from copy import copy
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cafno_utils.data.pairs import Pairs
+from cafno_utils.data.read.groups import fingerprints
+from cafno_utils.data.read.limits import require_memory
+from cafno_utils.data.samples import Samples, as_index
+from cafno_utils.storage import cache_dir
+
+INDEX_BYTES = 400  # for each sample: its place, its label and its fingerprint
+
+
+class Spool(Samples):
+    """`source` as a nameless file in the cache folder, a record for each pair. The system frees
+    its space when the last subset of it is gone, or the process ends in any way."""
+
+    def __init__(self, source: Samples, record: np.dtype) -> None:
+        what = f"keeping track of {len(source):,} samples"
+        require_memory(INDEX_BYTES * len(source), what, "take fewer with --samples")
+        self.grid, self.channels, self.record = source.grid, source.channels, record
+        self.rows, self.fingerprints = torch.arange(len(source)), list[bytes]()
+        (folder := cache_dir("scratch")).mkdir(parents=True, exist_ok=True)
+        if (size := len(source) * record.itemsize) > shutil.disk_usage(folder).free:
+            raise ValueError(
+                f"training from a file needs {size / 2**30:,.1f} GiB free in {folder}: make room, "
+                "or set CAFNO_CACHE to a folder on a larger disk"
+            )
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        for inputs, targets in source.batches():
+            self.fingerprints += fingerprints(inputs)
+            self.file.write(np.rec.fromarrays([inputs.numpy(), targets.numpy()], record).tobytes())
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, samples: Any) -> "Spool":
+        subset, index = copy(self), as_index(samples)
+        subset.rows = self.rows[index]
+        subset.groups = None if self.groups is None else self.groups[index]
+        return subset
+
+    def pairs(self) -> Pairs:
+        inputs, targets = (np.empty(len(self), self.record[side]) for side in (0, 1))
+        for place, row in enumerate(self.rows.tolist()):
+            self.file.seek(row * self.record.itemsize)
+            self.file.readinto(inputs[place])
+            self.file.readinto(targets[place])
+        return Pairs(inputs, targets, self.groups)
+
+    def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
+        for start in range(0, len(self), self.batch_size):
+            yield from self[start : start + self.batch_size].pairs().batches()

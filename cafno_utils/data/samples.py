@@ -1,0 +1,89 @@
+"""What analysis and training need of a set of pairs, whether it is in memory or in a file."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import torch
+from torch import Tensor
+
+from cafno_utils.modes import Grid
+
+if TYPE_CHECKING:
+    from cafno_utils.data.pairs import Pairs
+
+BATCH_VALUES = 2**20  # a batch of this many values stays in cache through a float64 FFT
+HELD_VALUES = 2**22  # of a file, in memory at one time: 16 MB in float32
+
+
+def as_index(samples: Any) -> Any:
+    """An index that keeps the axis of samples, even if it is a single whole number of any type."""
+    if isinstance(samples, int) or getattr(samples, "ndim", None) == 0:
+        return [int(samples)]
+    return samples.cpu() if isinstance(samples, Tensor) else samples
+
+
+class Samples(ABC):
+    """Pairs of fields on one grid. Those that share a label in `groups` are never split apart."""
+
+    grid: Grid
+    channels: tuple[int, ...]  # of the inputs, and of the targets
+    groups: Tensor | None = None
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, samples: Any) -> Any:
+        """Those samples, as `Samples` again."""
+
+    @abstractmethod
+    def pairs(self) -> "Pairs":
+        """All of them, in memory."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[tuple[Tensor, ...]]:
+        """(inputs, targets) in order, a few at a time, in memory that does not grow with N."""
+
+    @property
+    def values(self) -> int:
+        """How many numbers one pair has."""
+        return sum(self.channels) * math.prod(self.grid)
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, BATCH_VALUES // (max(self.channels) * math.prod(self.grid)))
+
+    def ready(self, device: torch.device) -> "Samples":
+        """These samples, fit to be read in any order for training on `device`."""
+        return self[:]
+
+    def held(self) -> "Pairs":
+        """Evenly spaced samples in memory, as many as fit with ease."""
+        return self[:: max(1, len(self) // max(10, HELD_VALUES // self.values))].pairs()
+
+    def chunks(self, order: Tensor, multiple: int) -> Iterator[tuple["Pairs", Tensor]]:
+        """Pairs in memory and places in them, which in turn give the samples `order`. Each chunk
+        but the last has a `multiple` of places."""
+        for part in order.split(multiple * max(1, HELD_VALUES // self.values // multiple)):
+            yield self[part].pairs(), torch.arange(len(part))
+
+    def split(self, *fractions: float, seed: int = 0) -> tuple[Self, ...]:
+        """Shuffle, then cut into disjoint parts: `train, val, test = data.split(0.8, 0.1, 0.1)`."""
+        if not all(f > 0 for f in fractions) or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
+            raise ValueError(f"fractions must be positive and add up to 1, not {fractions}")
+        labels = torch.arange(len(self)) if self.groups is None else self.groups
+        names, group = labels.unique(return_inverse=True)
+        if len(names) < len(fractions):
+            what = "sample(s)" if self.groups is None else "independent group(s) of samples"
+            raise ValueError(f"{len(names)} {what} cannot be split into {len(fractions)} parts")
+        sizes = [max(1, round(f * len(names))) for f in fractions]
+        while excess := sum(sizes) - len(names):
+            sizes[sizes.index(max(sizes))] -= 1 if excess > 0 else -1
+        order = torch.randperm(len(names), generator=torch.Generator().manual_seed(int(seed)))
+        return tuple(self[torch.isin(group, part)] for part in order.split(sizes))
+
+    def __repr__(self) -> str:
+        channels = " → ".join(map(str, self.channels))
+        return f"{type(self).__name__}({len(self)} samples, {channels} channels, grid {self.grid})"

@@ -1,0 +1,103 @@
+"""Model files: safetensors, with the architecture as JSON in the header. No code, no pickle."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from cafno_utils.model.fno import FNO
+from cafno_utils.model.layer import FourierLayer
+from cafno_utils.model.operator import Operator, RidgeBranch
+from cafno_utils.modes import ModeSet
+from cafno_utils.options import plain
+from cafno_utils.storage import atomic
+
+FORMAT = 2  # format 1 has no `layer` or `bases`, and other names for weights, which `FNO` knows
+NETWORK = ("in_channels", "out_channels", "width", "coordinates", "padding", "bases")
+
+
+def _sides(model: Operator | FNO) -> tuple[FNO | None, RidgeBranch | None]:
+    return (model, None) if isinstance(model, FNO) else (model.network, model.ridge)
+
+
+def weights(model: Operator | FNO) -> dict[str, Tensor]:
+    """A copy of the model's tensors on the CPU, with the modes that they belong to."""
+    network, ridge = _sides(model)
+    tensors = {name: t.to("cpu", copy=True).contiguous() for name, t in model.state_dict().items()}
+    if network is not None:
+        tensors |= {f"modes.{i}": modes.wavenumbers for i, modes in enumerate(network.modes)}
+    if ridge is not None:
+        tensors["modes.ridge"] = ridge.modes.wavenumbers
+    return tensors
+
+
+def set_weights(model: Operator | FNO, tensors: dict[str, Tensor], assign: bool = False) -> None:
+    """Put back what `weights` took, even if the layers' modes have changed since."""
+    network, _ = _sides(model)
+    for i, conv in enumerate(network.spectral if network else ()):
+        if (modes := ModeSet(tensors[f"modes.{i}"])) != conv.modes:
+            conv.set_modes(modes)
+    state = {name: t for name, t in tensors.items() if not name.startswith("modes.")}
+    model.load_state_dict(state, assign=assign)
+
+
+def _rebuild(about: dict[str, Any], tensors: dict[str, Tensor], layer: type[FourierLayer]) -> Any:
+    network = ridge = None
+    with torch.device("meta"):  # no memory is taken on the header's word, and no random numbers
+        if about["network"]:
+            sets = [ModeSet(tensors[f"modes.{i}"]) for i in range(about["layers"])]
+            network = FNO(modes=sets, layer=layer, **about["network"])
+        if "modes.ridge" in tensors:
+            d_in, d_out = tensors["ridge.weight"].shape[2:]
+            ridge = RidgeBranch(d_in, d_out, ModeSet(tensors["modes.ridge"]))
+        return Operator(network, ridge) if about["operator"] or network is None else network
+
+
+def _outline(model: Operator | FNO) -> list[tuple[str, type, Any]]:
+    return [(name, type(m), getattr(m, "activation", None)) for name, m in model.named_modules()]
+
+
+def save_model(model: Operator | FNO, path: str | Path) -> None:
+    """Write all that prediction needs. An existing file is replaced, whole or not at all."""
+    if not isinstance(model, Operator | FNO):
+        raise ValueError(f"expected run.model or an FNO, not a {type(model).__name__}")
+    (network, _), tensors, layer = _sides(model), weights(model), FourierLayer
+    about: dict[str, Any] = {"format": FORMAT, "operator": network is not model, "network": None}
+    if network is not None:
+        layer = type(network.layers[0])
+        about["network"] = {name: plain(getattr(network, name)) for name in NETWORK}
+        about |= {"layers": len(network.layers), "layer": layer.__name__}
+    if _outline(_rebuild(about, tensors, layer))[1:] != _outline(model)[1:]:
+        raise ValueError(
+            "modules of this model were replaced after it was made, which its file could not say: "
+            "make the change in a subclass of FourierLayer, or save its state_dict with torch"
+        )
+    with atomic(path) as scratch:
+        scratch.write_bytes(save(tensors, {"cafno": json.dumps(about)}))
+
+
+def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Operator | FNO:
+    """Read what `save_model` wrote, onto the CPU. A file holds no code, so a model that was made
+    with a `layer` of your own needs that class again."""
+    try:
+        with safe_open(path, "pt") as file:
+            about = json.loads((file.metadata() or {})["cafno"])
+            # Copies, so that the model does not change or crash if the file does.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        if about["format"] not in (1, FORMAT):
+            fault = f"has model format {about['format']}, and this cafno reads {FORMAT}: upgrade it"
+        elif (name := about.get("layer", "FourierLayer")) != layer.__name__:
+            fault = f"has layers of the class {name!r}: give that class to load_model as layer"
+        else:
+            set_weights(model := _rebuild(about, tensors, layer), tensors, assign=True)
+            return model
+    except OSError as error:
+        raise ValueError(f"cannot read the model {path}: {error}") from None
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"{path} is not a cafno model, or is damaged ({cause})") from None
+    raise ValueError(f"{path} {fault}")

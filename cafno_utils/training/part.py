@@ -1,0 +1,67 @@
+"""A part is one idea of a training recipe, and a scheme is a list of them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from torch import Tensor
+
+from cafno_utils.data.pairs import Pairs
+
+if TYPE_CHECKING:
+    from cafno_utils.training.plan import Plan
+    from cafno_utils.training.trainer import Trainer
+
+
+class Batch(NamedTuple):
+    """Samples in the network's own units and on its device, each (N, channels, *grid)."""
+
+    x: Tensor
+    y: Tensor
+    weight: Tensor  # of each sample's and channel's error in the loss
+
+
+class Part:
+    """Override the hooks that you need. They are listed in the order in which `fit` calls them,
+    and each is called on all the parts in turn."""
+
+    def plan(self, plan: "Plan") -> "Plan":
+        """Before there is a model: return the plan, or a copy from `dataclasses.replace`."""
+        return plan
+
+    def before_epoch(self, trainer: "Trainer") -> None:
+        """Get ready for an epoch, which may be the first after a checkpoint was read."""
+
+    def samples(self, trainer: "Trainer", pairs: Pairs) -> Pairs:
+        """As many pairs to train on in place of these, which must not be changed in place."""
+        return pairs
+
+    def rate(self, trainer: "Trainer") -> float:
+        """A factor on the learning rate of the coming step."""
+        return 1
+
+    def before_step(self, trainer: "Trainer", batch: Batch) -> None:
+        """Look at a batch before the network does."""
+
+    def penalty(self, trainer: "Trainer", batch: Batch, output: Tensor) -> Tensor | None:
+        """A term to add to the loss."""
+        return None
+
+    def before_update(self, trainer: "Trainer") -> None:
+        """Change the gradients or the weights, just before the optimiser steps."""
+
+    def after_epoch(self, trainer: "Trainer") -> None:
+        """React to the epoch that `trainer.history` now ends with."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """What this part needs to resume: tensors, numbers and text, in lists and dicts."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+def planned(plan: "Plan", parts: Sequence[Part]) -> "Plan":
+    """The plan after each part has had its say."""
+    for part in parts:
+        plan = part.plan(plan)
+    return plan

@@ -1,0 +1,1 @@
+"""The parts of our own schemes. `schemes.py` says which scheme has which."""

@@ -1,0 +1,49 @@
+"""The learning rate: how large it is at most, and what lowers it on the way."""
+
+import math
+from dataclasses import replace
+
+from cafno_utils.spectral.noise import relative_noise
+from cafno_utils.training.config import LR
+from cafno_utils.training.loss import nonzero
+from cafno_utils.training.part import Part
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.trainer import Trainer
+
+WARMUP = 0.05  # of the steps
+LOUD, SLOWEST = 0.08, 0.1  # the relative noise from which the rate follows it, and its least share
+
+
+class Cosine(Part):
+    """A short rise, and then half a cosine wave down to zero."""
+
+    def rate(self, trainer: Trainer) -> float:
+        progress = (trainer.step + 0.5) / trainer.plan.steps
+        return min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class ScaledRate(Part):
+    """Smaller steps in a longer run, and in a wider network."""
+
+    def plan(self, plan: Plan) -> Plan:
+        factor = math.sqrt(2000 / plan.steps * 32 / plan.config.width)
+        return replace(plan, lr=LR * min(2, max(0.25, factor)))
+
+
+class NoiseRate(Part):
+    """Scale the rate by the share of the validation loss that is not noise. Where that is small,
+    large steps only follow the noise. It is back at 1 if the model shows that this was no noise."""
+
+    def plan(self, plan: Plan) -> Plan:
+        targets, noise = plan.task.targets, relative_noise(plan.task.spectrum)
+        # The spectrum's unit is the variance about the mean field, and the loss's is all of it.
+        unit = float((targets.variance_field / nonzero(targets.std) ** 2).mean())
+        unit *= targets.samples / (targets.samples - 1)
+        self.floor = noise**2 * unit if noise >= LOUD else 0
+        return plan
+
+    def rate(self, trainer: Trainer) -> float:
+        if not self.floor or not trainer.history:
+            return 1
+        loss = trainer.history[-1]["val_mse"] or self.floor
+        return min(1, max(SLOWEST, abs(1 - self.floor / loss)))

@@ -1,0 +1,44 @@
+"""The first sets of modes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from cafno_utils.model.fno import per_layer
+from cafno_utils.modes import ModeSet
+from cafno_utils.spectral.selection import select
+from cafno_utils.training.part import Part
+from cafno_utils.training.plan import Plan
+
+STANDARD_MODES = 12
+
+
+def low_pass(plan: Plan) -> ModeSet:
+    """The standard box, as far as the grid holds it, or the `budget` lowest modes."""
+    if plan.config.budget:
+        return ModeSet.lowpass(plan.config.budget, plan.domain.padded)
+    return ModeSet.box(*(min(STANDARD_MODES, (n + 1) // 2) for n in plan.domain.grid))
+
+
+def by_score(plan: Plan) -> ModeSet:
+    """The write-up's rule."""
+    chosen = select(plan.task.raw_spectrum, "score", eta=plan.config.eta, budget=plan.config.budget)
+    return plan.domain.stretched(chosen)
+
+
+def by_signal(plan: Plan) -> ModeSet:
+    """The recommended rule."""
+    chosen = select(plan.task.spectrum, "auto", eta=plan.config.eta, budget=plan.config.budget)
+    return plan.domain.stretched(chosen)
+
+
+@dataclass
+class Selection(Part):
+    """Every layer gets the modes of `rule`, unless the user gave some."""
+
+    rule: Callable[[Plan], ModeSet]
+
+    def plan(self, plan: Plan) -> Plan:
+        modes = self.rule(plan) if plan.config.modes is None else plan.config.modes
+        if isinstance(modes, int):
+            modes = ModeSet.box(*[modes] * len(plan.domain.grid))
+        return replace(plan, sets=per_layer(modes, plan.config.layers))

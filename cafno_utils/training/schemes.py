@@ -1,0 +1,62 @@
+"""Which parts each scheme has. No other code that trains looks at a scheme's name."""
+
+from cafno_utils.training.config import Config
+from cafno_utils.training.part import Part
+from cafno_utils.training.parts.bridges import HessianBridge, PenaltyBridge, RidgeBridge
+from cafno_utils.training.parts.dynamic import Dynamic, DynamicAsWritten
+from cafno_utils.training.parts.incremental import Incremental
+from cafno_utils.training.parts.per_layer import PerLayer
+from cafno_utils.training.parts.preconditioner import Preconditioner
+from cafno_utils.training.parts.rate import Cosine, NoiseRate, ScaledRate
+from cafno_utils.training.parts.ridge import Ridge, RidgeWhereUseful
+from cafno_utils.training.parts.selection import Selection, by_score, by_signal, low_pass
+from cafno_utils.training.parts.symmetries import Symmetries
+from cafno_utils.training.parts.weight_decay import ModeDecay, WeightDecay
+
+RULES = {
+    "standard": low_pass,
+    "incremental": low_pass,
+    "condition_aware": by_score,
+    "static": by_signal,
+}
+BRIDGES = {"penalty": PenaltyBridge, "ridge": RidgeBridge, "hessian": HessianBridge}
+
+
+def parts_of(config: Config) -> list[Part]:
+    """The scheme's parts, in the order in which they act."""
+    base, *extensions = config.steps()
+    if base == "ridge":
+        return [Ridge()]
+    parts: list[Part] = [Selection(RULES[base])]
+    learns_lambda = "learned_lambda" in extensions and not config.as_written
+    if learns_lambda and "ridge" not in (config.without or ()):
+        parts.append(RidgeWhereUseful())
+    if "per_layer" in extensions:
+        parts.append(PerLayer(_optimising))
+    if "dynamic" in extensions:
+        parts.append(DynamicAsWritten() if config.as_written else Dynamic())
+    if base == "incremental":
+        parts.append(Incremental())
+    if _auto_with("symmetries", config):
+        parts.append(Symmetries())
+    return parts + _optimising(config)
+
+
+def _optimising(config: Config) -> list[Part]:
+    """The parts that shape each step, whatever the modes and the samples are."""
+    parts: list[Part] = []
+    if config.lam or (config.as_written and "learned_lambda" in config.steps()):
+        parts.append(BRIDGES[config.bridge or "penalty"]())
+    if config.lr is None:  # which only auto leaves open
+        parts.append(ScaledRate())
+        if _auto_with("noise_rate", config):
+            parts.append(NoiseRate())
+    if config.schedule == "cosine":
+        parts.append(Cosine())
+    if _auto_with("preconditioner", config):
+        parts.append(Preconditioner())
+    return [*parts, ModeDecay() if _auto_with("mode_decay", config) else WeightDecay()]
+
+
+def _auto_with(part: str, config: Config) -> bool:
+    return "auto" in config.steps() and part not in (config.without or ())

@@ -22,6 +22,7 @@ import torch
 
 import cafno_utils as ca
 from cafno_utils import plots
+from cafno_utils.study import statistics
 from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
@@ -321,7 +322,7 @@ lesson.show(
 # %%
 top_k = lesson.full_size("top_k")
 lesson.show(
-    plots.sweep(top_k, "modes K"),
+    plots.sweep(statistics.with_settings(top_k), "modes K"),
     "top_k",
     alt=(
         "The error falls as K grows, and levels off for heat and Poisson. With"

@@ -255,7 +255,7 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 # First we load the remaining studies.
 
 # %%
-top_k = statistics.by_setting(lesson.full_size("top_k"))
+top_k = statistics.by_setting(lesson.full_size("top_k"), "K")
 shapes = lesson.full_size("truncation_2d")
 layers = lesson.full_size("per_layer")
 updates = lesson.full_size("dynamic")

@@ -212,7 +212,19 @@ def test_no_recommended_extension_is_significantly_worse_than_static(scheme):
 
 @pytest.mark.parametrize("name", [name for name in STUDIES if not name.startswith("tuning")])
 def test_each_arm_of_a_study_has_a_colour_of_its_own(name):
-    assert len(set(palette(STUDIES[name].arms).values())) == len(STUDIES[name].arms)
+    arms = pd.DataFrame({"arm": list(STUDIES[name].arms)})
+    arms = (statistics.with_settings(arms) if name in figures.SWEPT else arms).arm.unique()
+    assert len(set(palette(arms).values())) == len(arms)
+
+
+def test_a_setting_is_chosen_on_validation_error_alone():
+    errors = {"a": (9, 9), "b, λ = 1": (2, 1), "b, λ = 0.1": (1, 2)}
+    table = pd.DataFrame(
+        {"problem": "p", "arm": arm, "val_error": [0.1, val], "test_error": test}
+        for arm, (val, test) in errors.items()
+    )
+    best = statistics.best_settings(table)
+    assert list(best.arm) == ["a", "b"] and best.setting.iloc[1] == 0.1
 
 
 def test_figures_are_redrawn_without_training(ran, tmp_path, monkeypatch):

@@ -179,6 +179,15 @@ def test_the_reported_loss_is_the_real_one(loss):
     assert run.history.train_loss[0] == pytest.approx(float(expected), rel=1e-4)
 
 
+@pytest.mark.parametrize("options", [{"loss": "mse", "lam": 1}, {"loss": "relative"}])
+def test_a_batch_in_uneven_pieces_gives_the_same_step(monkeypatch, options):
+    whole = fit(*splits(), "static", epochs=2, **options)
+    monkeypatch.setattr(loop, "PIECE_VALUES", 7 * 8 * 32)
+    pieces = fit(*splits(), "static", epochs=2, **options)
+    for column in ("train_loss", "val_error"):
+        assert list(pieces.history[column]) == pytest.approx(list(whole.history[column]), rel=1e-4)
+
+
 def test_bfloat16_trains():
     train, val = splits(n=200)
     full, half = (error(fit(train, val, precision=p), val) for p in ("float32", "bfloat16"))

@@ -1,6 +1,7 @@
 """The Fourier neural operator, for any sets of modes in 1D, 2D and 3D."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -70,7 +71,7 @@ class FNO(nn.Module):
         if fused.applies(self) and type(self).features is FNO.features:
             y = fused.forward(self, self._with_coordinates(x))
         else:
-            *_, v = self.features(x)
+            (v,) = deque(self.features(x), maxlen=1)  # the last, without holding the others
             y = at_each_point(self.readout, F.gelu(at_each_point(self.head, v)))
         unpadded: Any = (..., *(slice(n) for n in x.shape[2:]))
         return y[unpadded].contiguous()

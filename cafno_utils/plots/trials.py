@@ -71,21 +71,26 @@ def curves(trials: pd.DataFrame) -> Figure:
 
 
 def sweep(trials: pd.DataFrame, label: str) -> Figure:
-    """Test error against a setting, for arms named like "standard, K = 8". Each line is the median
-    over seeds, in a band that holds them all."""
-    parts = trials.arm.str.extract(r"(?P<arm>.*), \w+ = (?P<setting>.*)")
-    trials = trials.assign(arm=parts.arm, setting=parts.setting.astype(float))
-    problems, settings = trials.groupby("problem", sort=False), trials.setting.unique()
-    figure, axes = panels(len(problems), height=3.8, sharey=True, squeeze=False)
-    for ax, (problem, rows) in zip(axes[0], problems, strict=True):
+    """Test error against the column `setting`. Each line is the median over seeds, in a band that
+    holds them all. An arm without a setting is a dashed level."""
+    problems, inks = trials.groupby("problem", sort=False), palette(trials.arm)
+    rows = 1 if len(problems) <= 3 else 2
+    figure, axes = panels(
+        math.ceil(len(problems) / rows), rows, 2.2 + 1.6 / rows, sharey=rows == 1, squeeze=False
+    )
+    for ax, (problem, found) in zip(axes.flat, problems, strict=False):
+        for arm, level in found[found.setting.isna()].groupby("arm", sort=False).test_error:
+            ax.axhline(level.median(), color=inks[arm], linestyle="--", label=arm)
         sns.lineplot(
-            rows, x="setting", y="test_error", hue="arm", palette=palette(trials.arm),
+            found.dropna(subset="setting"), x="setting", y="test_error", hue="arm", palette=inks,
             estimator="median", errorbar=("pi", 100), marker="o", ax=ax,
         )  # fmt: skip
-        ax.set(title=problem, xscale="log", yscale="log")
-        ax.set(xlabel=label, ylabel="relative test error")
-        ax.set_xticks(settings, map("{:g}".format, settings))
+        ax.set(title=problem, xscale="log", yscale="log", xlabel=label, ylabel="")
+        if len(settings := trials.setting.dropna().unique()) <= 5:
+            ax.set_xticks(settings, map("{:g}".format, settings))
         ax.set_xticks([], minor=True)
-    plain_ticks(ax.yaxis)
+    for ax in axes.flat:
+        plain_ticks(ax.yaxis)
+    figure.supylabel("relative test error", size="medium")
     legend_below(figure)
     return figure

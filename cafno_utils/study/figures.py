@@ -23,6 +23,7 @@ JOINED = {
         "published": ("burgers", "darcy"),
     }.items()
 }
+SWEPT = {"top_k": "modes K", "fixed_lambda": "penalty λ"}  # each with what it varies
 
 
 def pages() -> dict[str, list[str]]:
@@ -38,7 +39,9 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
     elif name in ("tuning", "published"):
         yield tables.columns(trials, "val_error", "test_error", "seconds")
     elif name == "top_k":
-        yield tables.paired(statistics.by_setting(trials))
+        yield tables.paired(statistics.by_setting(trials, "K"))
+    elif name == "fixed_lambda":
+        yield tables.paired(trials, "condition_aware")
     else:
         yield tables.paired(trials)
     if name in ("truncation_1d", "write_up_2d"):
@@ -56,8 +59,8 @@ def page_figures(name: str, trials: pd.DataFrame) -> Iterator[tuple[str, Figure]
         yield "ratios", plots.ratios_by_arm(statistics.paired(trials), "auto")
     elif name == "original":
         yield "errors", plots.seen_and_fresh(trials)
-    elif name == "top_k":
-        yield "errors", plots.sweep(trials, "modes K")
+    elif name in SWEPT:
+        yield "errors", plots.sweep(statistics.with_settings(trials), SWEPT[name])
     elif name not in JOINED:
         yield "errors", plots.errors({"": trials})
         yield "curves", plots.curves(trials)

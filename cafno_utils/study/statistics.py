@@ -50,11 +50,26 @@ def paired(
     return stats.assign(p=holm(stats.p.where(stats.arm != baseline)))
 
 
-def by_setting(trials: pd.DataFrame) -> pd.DataFrame:
-    """Move the setting of an arm such as "standard, K = 8" to its problem, so that each comparison
-    is between arms of one setting."""
-    parts = trials.arm.str.rpartition(", ")
-    return trials.assign(arm=parts[0], problem=trials.problem + ", " + parts[2])
+def with_settings(trials: pd.DataFrame) -> pd.DataFrame:
+    """Split an arm such as "standard, K = 8" into the arm "standard" and the `setting` 8."""
+    parts = trials.arm.str.extract(r"(?P<arm>.*), \w+ = (?P<setting>.*)")
+    return trials.assign(arm=parts.arm.fillna(trials.arm), setting=parts.setting.astype(float))
+
+
+def by_setting(trials: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Move each arm's setting to its problem, so that comparisons are between arms of one setting."""
+    trials = with_settings(trials)
+    return trials.assign(problem=trials.problem + trials.setting.map(f", {name} = {{:g}}".format))
+
+
+def best_settings(trials: pd.DataFrame) -> pd.DataFrame:
+    """For each problem and arm, only the trials of the setting whose last validation error has
+    the least geometric mean over seeds."""
+    trials = with_settings(trials)
+    keys = [trials.problem, trials.arm]
+    error = np.log(trials.val_error.map(lambda errors: errors[-1]))
+    means = error.groupby([*keys, trials.setting], dropna=False).transform("mean")
+    return trials[means == means.groupby(keys).transform("min")]
 
 
 def linear_problems(trials: pd.DataFrame, baseline: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,8 @@ from cafno_utils.progress import bar
 from cafno_utils.training.graph import Replayed
 from cafno_utils.training.part import Batch, Part
 from cafno_utils.training.trainer import Trainer
+
+PIECE_VALUES = 2**21  # in one hidden field: 8 MB
 
 
 def train(
@@ -53,19 +55,30 @@ def train(
 @torch.enable_grad()
 def step(trainer: Trainer, parts: Sequence[Part], batch: Batch) -> Tensor:
     """Forward, backward and one step of Adam. Returns the loss without the parts' penalties."""
-    precision = trainer.config.precision
+    precision, losses = trainer.config.precision, []
     with tf32(precision == "tf32"):
-        half = precision == "bfloat16"
-        with torch.autocast(trainer.device.type, torch.bfloat16, half, cache_enabled=False):
-            output = trainer.network(batch.x)
-        loss = trainer.loss(output, batch)
-        penalties = (part.penalty(trainer, batch, output) for part in parts)
-        sum((term for term in penalties if term is not None), loss).backward()
+        for piece in _pieces(trainer, batch):
+            half, share = precision == "bfloat16", len(piece.x) / len(batch.x)
+            with torch.autocast(trainer.device.type, torch.bfloat16, half, cache_enabled=False):
+                output = trainer.network(piece.x)
+            loss = trainer.loss(output, piece)
+            penalties = (part.penalty(trainer, piece, output) for part in parts)
+            (share * sum((term for term in penalties if term is not None), loss)).backward()
+            losses.append(share * loss.detach())
         for part in parts:
             part.before_update(trainer)
         trainer.optimiser.step()
     trainer.optimiser.zero_grad()
-    return loss.detach()
+    return sum(losses[1:], losses[0])
+
+
+def _pieces(trainer: Trainer, batch: Batch) -> Iterable[Batch]:
+    """A CPU takes a large batch in pieces, whose gradients add up: it needs less memory."""
+    values = len(batch.x) * trainer.config.width * math.prod(trainer.plan.domain.padded)
+    if trainer.device.type != "cpu" or values <= PIECE_VALUES:
+        return [batch]
+    count = min(len(batch.x), math.ceil(values / PIECE_VALUES))
+    return map(Batch, *(tensor.tensor_split(count) for tensor in batch))
 
 
 class Feed:

@@ -6,6 +6,7 @@ minimiser. A layer's outputs turn too, by the main directions of its recent grad
 its modes share. This is a form of the SOAP optimiser (arXiv 2409.11321).
 """
 
+from collections import Counter
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch.optim.optimizer import ParamsT
 
 from cafno_utils.devices import for_float64
 from cafno_utils.model.fno import FNO
-from cafno_utils.model.operator import Operator
+from cafno_utils.model.operator import Operator, batch_size
 from cafno_utils.model.spectral_conv import SpectralConv
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import coefficients
@@ -35,6 +36,35 @@ def as_real(Z: Tensor) -> Tensor:
 
 def _exact(matrix: Tensor) -> Tensor:
     return matrix.to(for_float64(matrix.device)).double()
+
+
+@torch.no_grad()
+def feature_hessians(fno: FNO, x: Tensor) -> dict[Any, Tensor]:
+    """XᴴX over the number of rows, for each `SpectralConv` and `Linear` after the lift.
+
+    X holds what that module sees when the network runs on `x`. For a `SpectralConv` it has a row
+    for each sample, and the result is complex, (modes, in, in). For a `Linear` it has a row for
+    each point of each sample, and the result is (1, in, in).
+    """
+    sums: dict[Any, Any] = Counter()
+    rows: dict[Any, int] = Counter()
+
+    def watch(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        v = inputs[0]
+        if isinstance(module, SpectralConv):
+            X = coefficients(v, module.modes).conj().to(torch.complex64)
+        else:
+            X = v.reshape(1, -1, v.shape[-1])
+        sums[module] += X.mH @ X
+        rows[module] += X.shape[1]
+
+    with ExitStack() as hooks:
+        for module in fno.modules():
+            if isinstance(module, SpectralConv | nn.Linear) and module is not fno.lift:
+                hooks.enter_context(module.register_forward_pre_hook(watch))
+        for batch in x.split(batch_size(x)):
+            fno(batch)
+    return {module: sums[module].div_(rows[module]) for module in sums}
 
 
 class Preconditioned(torch.optim.AdamW):
@@ -78,40 +108,31 @@ class Preconditioned(torch.optim.AdamW):
         fno: Any = self.model
         if isinstance(fno, Operator):
             fno, x = fno.network, fno.normalise(x)
+        for module, H in feature_hessians(fno, x.to(fno.lift.weight.dtype)).items():
+            self._turn(module.weight, H)
 
-        def watch(module: Any, inputs: tuple[Tensor, ...]) -> None:
-            v = inputs[0]
-            if isinstance(module, SpectralConv):
-                self._turn(module.weight, coefficients(v, module.modes).conj().to(torch.complex64))
-            else:
-                self._turn(module.weight, v.reshape(1, -1, v.shape[-1]))
-
-        with ExitStack() as hooks:
-            for module in fno.modules():
-                # The lift's few inputs are standardised already.
-                if isinstance(module, SpectralConv | nn.Linear) and module is not fno.lift:
-                    hooks.enter_context(module.register_forward_pre_hook(watch))
-            fno(x.to(fno.lift.weight.dtype))
-
-    def _turn(self, weight: Any, X: Tensor) -> None:
-        state, H = self.state[weight], X.mH @ X / X.shape[1]
+    def _turn(self, weight: Any, H: Tensor) -> None:
+        state, spectral = self.state[weight], H.is_complex()
         if not state:
             return  # Adam has yet to take a step, and makes its state only where there is none
         # Real and imaginary parts, since loading a state casts it to the weight's dtype.
-        H = (torch.view_as_real(H) if H.is_complex() else H).to(weight.device)
-        state["H"] = H = H.lerp(state["H"], MEMORY) if "H" in state else H
-        H = torch.view_as_complex(_exact(H)) if X.is_complex() else _exact(H)
+        H = (torch.view_as_real(H) if spectral else H).to(weight.dtype).to(weight.device)
+        H = state.setdefault("H", H).lerp_(H, 1 - MEMORY)
+        H = torch.view_as_complex(_exact(H)) if spectral else _exact(H)
         Q = torch.linalg.eigh(H).eigenvectors
-        Q = (as_real(Q) if Q.is_complex() else Q).to(weight.dtype).to(weight.device)
-        Q0 = state.setdefault("Q", torch.eye(Q.shape[1]).to(Q).repeat(len(Q), 1, 1))
-        P0 = state.setdefault("P", torch.eye(_by_input(weight).shape[2]).to(Q))
+        Q = (as_real(Q.to(torch.complex64)) if spectral else Q).to(weight.dtype).to(weight.device)
+        if "Q" not in state:
+            state["Q"] = torch.eye(Q.shape[1]).to(Q).repeat(len(Q), 1, 1)
+            state["P"] = torch.eye(_by_input(weight).shape[2]).to(Q)
+        Q0, P0 = state["Q"], state["P"]
         G = _exact(_by_input(state["exp_avg"]).flatten(0, 1)) @ _exact(P0.T)
         L = nn.functional.normalize(G.T @ G, dim=(0, 1), eps=1e-300).to(Q)  # type: ignore[arg-type]
-        state["L"] = L = L.lerp(state["L"], MEMORY) if "L" in state else L
+        L = state.setdefault("L", L).lerp_(L, 1 - MEMORY)
         P = torch.linalg.eigh(_exact(L)).eigenvectors.to(Q)
-        for name, power in (("exp_avg", 1), ("exp_avg_sq", 2)):
-            moment = _by_input(state[name])
-            moment.copy_((Q.mT @ Q0) ** power @ moment @ (P0.T @ P) ** power)
+        left, right = Q.mT @ Q0, P0.T @ P  # from the old bases to the new
+        first, second = _by_input(state["exp_avg"]), _by_input(state["exp_avg_sq"])
+        first.copy_(left @ first @ right)
+        second.copy_(left.square_() @ second @ right.square())
         Q0.copy_(Q)  # in place: a CUDA graph holds their addresses
         P0.copy_(P)
 

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.model.operator import RidgeBranch, batch_size
+from cafno_utils.model.operator import RidgeBranch
 from cafno_utils.modes import ModeSet
-from cafno_utils.spectral.analysis import analyze, coefficients
+from cafno_utils.spectral.analysis import analyze
 from cafno_utils.spectral.regularisation import learn_lambda
 from cafno_utils.training.part import Batch, Part
 from cafno_utils.training.plan import Plan
-from cafno_utils.training.precondition import as_real
+from cafno_utils.training.precondition import as_real, feature_hessians
 from cafno_utils.training.trainer import Trainer
 
 FFT_NORMS = {"forward": 0, "ortho": 0.5, "backward": 1}  # powers of n by which they exceed ours
@@ -79,23 +79,13 @@ class HessianBridge(Part):
         self.lam = lambdas(plan).clamp(1e-12, 1e12)  # a learned λ can run off to 0 or ∞
         return plan
 
-    @torch.no_grad()
     def before_epoch(self, trainer: Trainer) -> None:
-        sets, inputs = trainer.network.modes, trainer.task.held.inputs
-        hessians = [torch.zeros(())] * len(sets)
-        for v in inputs.split(batch_size(inputs)):
-            features = trainer.network.features(trainer.model.network_input(v).float())
-            for depth, (modes, field) in enumerate(zip(sets, features, strict=False)):
-                X = coefficients(field, modes).conj()
-                hessians[depth] = hessians[depth] + X.mH @ X
-        self.inverses = []
-        for modes, H in zip(sets, hessians, strict=True):
-            # For a file, H is from only some of the samples.
-            lam = (
-                trainer.plan.domain.lookup(modes, self.lam) * len(inputs) / len(trainer.task.train)
-            )
-            identity = torch.eye(H.shape[1], device=H.device)
-            inverse = torch.linalg.inv(H / lam[:, None, None].to(H.device) + identity)
+        x = trainer.model.network_input(trainer.task.held.inputs).float()
+        hessians, self.inverses = feature_hessians(trainer.network, x), []
+        for conv in trainer.network.spectral:
+            H = len(trainer.task.train) * hessians[conv].to(torch.complex128)
+            lam = trainer.plan.domain.lookup(conv.modes, self.lam).to(H.device)[:, None, None]
+            inverse = torch.linalg.inv(H / lam + torch.eye(H.shape[1], device=H.device))
             self.inverses.append(as_real(inverse).float().to(trainer.device))
 
     def before_update(self, trainer: Trainer) -> None:

@@ -144,7 +144,7 @@ def fit_file(
         run, failure = error.run, error
     _claim([(out, None), (plot, PICTURES)], source.paths, force)  # training may have taken hours
     save_model(run.model, out)
-    if config.steps() != ["ridge"]:  # which neither reads nor writes one
+    if config.scheme_names() != ["ridge"]:  # which neither reads nor writes one
         checkpoint.unlink(missing_ok=True)
     if failure:
         raise Diverged(f"{failure}; the best model before that is saved as {out}", run)

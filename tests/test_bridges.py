@@ -6,8 +6,8 @@ from test_training import fit, splits, trainer
 from torch.testing import assert_close
 
 import cafno_utils as ca
-from cafno_utils.training.config import BRIDGES
 from cafno_utils.training.parts.bridges import lambdas
+from cafno_utils.training.schemes import BRIDGES
 from cafno_utils.training.trainer import Trainer
 
 CA = "condition_aware"

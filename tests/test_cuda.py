@@ -8,8 +8,8 @@ from torch.testing import assert_close
 import cafno_utils as ca
 from cafno_utils.kernels.cuda import tf32
 from cafno_utils.spectral.diagnosis import diagnose
-from cafno_utils.training.config import BRIDGES
 from cafno_utils.training.graph import capture
+from cafno_utils.training.schemes import BRIDGES
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 OPTIONS = ["none", "graph", "triton", "graph,triton"]

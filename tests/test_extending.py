@@ -2,6 +2,7 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -26,11 +27,6 @@ class Silent(ca.SpectralConv):
         return 0 * super().forward(x)
 
 
-class Residual(ca.FourierLayer):
-    def forward(self, v):
-        return v + super().forward(v)
-
-
 def test_the_architecture_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page("docs/architecture.md", names := {})
@@ -38,6 +34,7 @@ def test_the_architecture_page_runs(tmp_path, monkeypatch):
     assert all(isinstance(layer, names["Gated"]) for layer in gated.model.network.layers)
     assert gated.history.val_error.min() < 0.5 * gated.history.val_error[0]
     assert torch.equal(names["model"](val.inputs), gated.model(val.inputs))
+    ca.fit(train, val, ["incremental", names["Average"]()], epochs=3, width=4)
     plain = ca.fit(train, val, ["auto"], **names["small"])
     assert plain.history.train_loss.equals(
         names["averaged"].history.train_loss[: len(plain.history)]
@@ -93,15 +90,104 @@ def test_a_changed_activation_is_used():
     assert (model(X) - network()(X)).abs().max() > 1e-4
 
 
-def test_a_file_never_loses_a_change_in_silence(tmp_path):
-    model, path = network(), tmp_path / "m"
-    replace_the_conv(model)
-    with pytest.raises(ValueError, match="were replaced"):
-        ca.save_model(model, path)
-    ca.save_model(residual := network(layer=Residual), path)
-    with pytest.raises(ValueError, match="'Residual'"):
-        ca.load_model(path)
-    assert torch.equal(ca.load_model(path, Residual)(X), residual(X))
+def other_bases(model):
+    model.spectral[0] = ca.SpectralConv(4, 4, model.modes[0], "ends")
+
+
+def wider_head(model):
+    model.head, model.readout = torch.nn.Linear(4, 16), torch.nn.Linear(16, 1)
+
+
+def doubling_hook(model):
+    model.head.register_forward_hook(lambda module, inputs, output: 2 * output)
+
+
+def own_forward(model):
+    model.__class__ = type("Own", (ca.FNO,), {"forward": lambda self, x: x[:, :1]})
+
+
+@pytest.mark.parametrize(
+    "change", [replace_the_conv, other_bases, wider_head, doubling_hook, own_forward]
+)
+def test_a_file_never_loses_a_change_in_silence(tmp_path, change):
+    change(model := network())
+    with pytest.raises(ValueError, match="would load as another"):
+        ca.save_model(model, tmp_path / "m")
+
+
+class Everything(ca.FourierLayer):
+    """What people put in a layer."""
+
+    def __init__(self, spectral, pointwise, activation):
+        width = spectral.in_channels
+        super().__init__(spectral, pointwise, torch.nn.SiLU())
+        self.normed = torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(width, width))
+        self.noise = torch.nn.Sequential(torch.nn.BatchNorm1d(width), torch.nn.Dropout(0.3))
+        self.constant = torch.eye(width).flip(0)
+
+    def forward(self, v):
+        return self.noise(self.constant @ self.normed(super().forward(v).mT).mT)
+
+
+def test_a_layer_with_dropout_norms_and_constants_is_seeded_scored_and_saved(tmp_path):
+    class Stop(ca.Part):
+        armed = True
+
+        def before_epoch(self, trainer):
+            if trainer.epoch == 2 and Stop.armed:
+                raise KeyboardInterrupt
+
+    train, val = (ca.Pairs(d.inputs.double(), d.targets.double()) for d in splits())
+    options = {"layer": Everything, "keep": "last", "checkpoint": tmp_path / "state"}
+    with pytest.raises(KeyboardInterrupt):
+        fit(train, val, ["auto", Stop()], **options)
+    Stop.armed = False
+    resumed = fit(train, val, ["auto", Stop()], **options).model
+    model = fit(train, val, layer=Everything, keep="last").model.train()
+    expected = ca.predict(model, val.inputs)
+    assert model.training and torch.equal(ca.predict(resumed, val.inputs), expected)
+    assert_close(ca.predict(model, val.inputs[:1]), expected[:1], atol=1e-5, rtol=0)
+    assert model.network.layers[0].noise[0].num_batches_tracked == 5 * 3
+    ca.save_model(model, tmp_path / "m")
+    with pytest.raises(ValueError, match="'Everything'"):
+        ca.load_model(tmp_path / "m")
+    assert_close(ca.load_model(tmp_path / "m", Everything)(val.inputs), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("hooks", "message"),
+    [
+        ({"plan": lambda self, plan: None}, "must return the plan"),
+        ({"samples": lambda self, trainer, pairs: pairs[1:]}, "as many Pairs"),
+        ({"state_dict": lambda self: {"mean": np.float64(1)}}, "could not be read back"),
+    ],
+)
+def test_a_mistake_in_a_part_is_named(tmp_path, hooks, message):
+    with pytest.raises(ValueError, match=message):
+        fit(*splits(), ["static", type("Mine", (ca.Part,), hooks)()], checkpoint=tmp_path / "c")
+
+
+def test_a_part_can_freeze_a_layer_and_keep_a_column_of_the_history():
+    class Freeze(ca.Part):
+        def before_epoch(self, trainer):
+            self.weight = trainer.network.spectral[0].weight.requires_grad_(False)
+
+        def after_epoch(self, trainer):
+            trainer.history[-1]["size"] = float(self.weight.norm())
+
+    assert fit(*splits(), ["auto", Freeze()], weight_decay=1).history["size"].nunique() == 1
+
+
+def test_a_checkpoint_belongs_to_its_rate_and_to_its_parts_settings(tmp_path):
+    class Slower(ca.Part):
+        def __init__(self, factor):
+            self.factor = factor
+
+    options = {"epochs": 1, "checkpoint": tmp_path / "state"}
+    fit(*splits(), ["auto", Slower(0.5)], **options)
+    for factor, lr in ((0.1, None), (0.5, 0.01)):
+        with pytest.raises(ValueError, match="not a checkpoint of this data"):
+            fit(*splits(), ["auto", Slower(factor)], lr=lr, **options)
 
 
 def test_weights_under_the_released_names_load_into_a_wrapped_network():
@@ -149,10 +235,10 @@ def test_hooks_are_called_in_the_order_that_part_lists_them():
 def test_a_users_part_resumes_with_its_own_state(tmp_path):
     class Count(ca.Part):
         def __init__(self, stop=None):
-            self.steps, self.stop = 0, stop
+            self.steps, self.last = 0, stop
 
         def before_step(self, trainer, batch):
-            if self.steps == self.stop:
+            if self.steps == self.last:
                 raise KeyboardInterrupt
             self.steps += 1
 

@@ -41,6 +41,8 @@ def test_pairs_between_blocks_of_time_are_left_out_of_a_stream_too(tmp_path):
     layout = {"axes": "ntx", "input_time": 0, "target_time": 1, "slide": 1}
     held, stored = (read(path, **layout).split(0.5, 0.5)[0] for read in (ca.load, ca.stream))
     assert torch.equal(stored.pairs().inputs, held.inputs)
+    held, stored = (read(path, **layout)[:60].split(0.5, 0.5)[0] for read in (ca.load, ca.stream))
+    assert torch.equal(stored.pairs().inputs, held.inputs)  # a slice keeps its groups
 
 
 @pytest.mark.parametrize(

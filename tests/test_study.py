@@ -23,10 +23,11 @@ from cafno_utils.study import (
     trial,
     workers,
 )
-from cafno_utils.study.design import Size, Study, tuned_options
+from cafno_utils.study.design import Size, Study
 from cafno_utils.study.runner import Where
 from cafno_utils.study.store import read_rows, read_table, write_rows
 from cafno_utils.study.studies import STUDIES, named
+from cafno_utils.study.tuning import best_baselines
 
 TINY = Study(
     named("heat"),
@@ -126,7 +127,7 @@ def test_a_smaller_run_never_replaces_a_published_table(ran, monkeypatch, tmp_pa
     assert path.read_bytes() == published and len(read_rows(path)) == 6
 
 
-def test_a_table_never_mixes_two_versions_of_the_code(ran, tmp_path):
+def test_an_arm_never_mixes_two_versions_of_the_code(ran, tmp_path):
     rows = runner.run_study(TINY, "paper", where=Where(1))
     assert "predate" not in tables.caption(pd.DataFrame(rows))
     path = runner.publish("tiny", "paper", [row | {"code": "older"} for row in rows], tmp_path)
@@ -135,6 +136,17 @@ def test_a_table_never_mixes_two_versions_of_the_code(ran, tmp_path):
         runner.publish("tiny", "paper", rows[:2], tmp_path)
     runner.publish("tiny", "paper", rows, tmp_path)
     assert "predate" not in tables.caption(read_table(path))
+
+
+def test_one_arm_is_run_again_and_the_others_stay(ran, tmp_path):
+    rows = runner.run_study(TINY, "paper", where=Where(1))
+    path = runner.publish("tiny", "paper", [row | {"code": "older"} for row in rows], tmp_path)
+    command = ["trials", "tiny", "--profile", "paper", "--out", str(tmp_path), "--arm"]
+    assert cli.main([*command, "static"]) == 0 and cli.main([*command, "dynamic"]) == 1
+    table = read_table(path)
+    assert list(table.arm) == ["standard", "static"] * 2
+    assert list(table.code == "older") == [True, False] * 2
+    assert "Some trials predate" in tables.caption(table)
 
 
 def test_devices_stand_side_by_side(ran, tmp_path, monkeypatch):
@@ -261,7 +273,7 @@ def test_baselines_are_tuned_on_validation_error_alone(tmp_path, monkeypatch):
     ]
     write_rows(tmp_path / "results" / "t.jsonl", rows)
     monkeypatch.setattr(places, "HOME", tmp_path)
-    found = tuned_options("t", dataclasses.replace(TINY, arms=arms), "heat", epochs=10)
+    found = best_baselines("t", dataclasses.replace(TINY, arms=arms), "heat", epochs=10)
     assert found["standard"]["modes"] == 4 and found["time"] == {"epochs": 5}
 
 

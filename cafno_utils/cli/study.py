@@ -53,6 +53,7 @@ def trials(
     name: Annotated[str, Argument(metavar="STUDY", help="A study's name.")],
     profile: Profile = "laptop",
     seeds: Annotated[int | None, Option(min=1, help="Seeds, if not the profile's.")] = None,
+    arm: Annotated[list[str] | None, Option(help="Run only this arm; may be repeated.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = None,
@@ -63,7 +64,7 @@ def trials(
     from cafno_utils.study.runner import Where, run_and_report
 
     where = Where(workers, scheduler, device, fresh * time.time())
-    run_and_report(name, profile, seeds, where, out)
+    run_and_report(name, profile, seeds, arm or [], where, out)
 
 
 def figures(out: Out = None) -> None:

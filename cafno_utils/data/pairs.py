@@ -16,6 +16,8 @@ def as_fields(values: Any, name: str, first: int = 0) -> Tensor:
 
     An (N, X) array is one channel in 1D. `first` numbers the first sample in messages.
     """
+    if isinstance(values, Samples):
+        raise ValueError(f"{name} must be an array: take it from .inputs, or from .batches()")
     if not isinstance(values, Tensor):
         values = np.asarray(values)
         if values.dtype.kind not in "biufc":

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
-from cafno_utils.model.operator import Operator, RidgeBranch
+from cafno_utils.model.operator import Operator, RidgeBranch, predict
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
 from cafno_utils.storage import atomic
@@ -47,37 +47,49 @@ def set_weights(model: Operator | FNO, tensors: dict[str, Tensor], assign: bool 
 
 def _rebuild(about: dict[str, Any], tensors: dict[str, Tensor], layer: type[FourierLayer]) -> Any:
     network = ridge = None
-    with torch.device("meta"):  # no memory is taken on the header's word, and no random numbers
+    # On the meta device no memory is taken on the header's word. A user's layer needs a real one,
+    # since it may make tensors that are not among the weights.
+    with torch.device("meta" if layer is FourierLayer else "cpu"), torch.random.fork_rng([]):
         if about["network"]:
             sets = [ModeSet(tensors[f"modes.{i}"]) for i in range(about["layers"])]
             network = FNO(modes=sets, layer=layer, **about["network"])
         if "modes.ridge" in tensors:
             d_in, d_out = tensors["ridge.weight"].shape[2:]
             ridge = RidgeBranch(d_in, d_out, ModeSet(tensors["modes.ridge"]))
-        return Operator(network, ridge) if about["operator"] or network is None else network
+        model = Operator(network, ridge) if about["operator"] or network is None else network
+    set_weights(model, tensors, assign=True)
+    return model.eval()
 
 
-def _outline(model: Operator | FNO) -> list[tuple[str, type, Any]]:
-    return [(name, type(m), getattr(m, "activation", None)) for name, m in model.named_modules()]
+def _comes_back(network: FNO, about: dict[str, Any]) -> bool:
+    """Whether the network that `about` describes gives the same output from the same weights."""
+    try:
+        copy = _rebuild(about | {"operator": False}, weights(network), type(network.layers[0]))
+    except RuntimeError:  # the weights do not fit it
+        return False
+    like = network.lift.weight
+    grid = 2 * network.modes[0].union(*network.modes).wavenumbers.abs().amax(0) + 8
+    x = torch.randn(1, network.in_channels, *grid, generator=torch.Generator().manual_seed(0))
+    expected, found = (predict(net, x.to(like)) for net in (network, copy.to(like.device)))
+    return not (found - expected).norm() > 1e-5 * expected.norm()
 
 
 def save_model(model: Operator | FNO, path: str | Path) -> None:
     """Write all that prediction needs. An existing file is replaced, whole or not at all."""
     if not isinstance(model, Operator | FNO):
         raise ValueError(f"expected run.model or an FNO, not a {type(model).__name__}")
-    (network, _), tensors, layer = _sides(model), weights(model), FourierLayer
+    network, _ = _sides(model)
     about: dict[str, Any] = {"format": FORMAT, "operator": network is not model, "network": None}
     if network is not None:
-        layer = type(network.layers[0])
         about["network"] = {name: plain(getattr(network, name)) for name in NETWORK}
-        about |= {"layers": len(network.layers), "layer": layer.__name__}
-    if _outline(_rebuild(about, tensors, layer))[1:] != _outline(model)[1:]:
-        raise ValueError(
-            "modules of this model were replaced after it was made, which its file could not say: "
-            "make the change in a subclass of FourierLayer, or save its state_dict with torch"
-        )
+        about |= {"layers": len(network.layers), "layer": type(network.layers[0]).__name__}
+        if not _comes_back(network, about):
+            raise ValueError(
+                "this model would load as another: it has a hook, a replaced module or a forward "
+                "of its own, and a file holds no code. Save its state_dict with torch instead"
+            )
     with atomic(path) as scratch:
-        scratch.write_bytes(save(tensors, {"cafno": json.dumps(about)}))
+        scratch.write_bytes(save(weights(model), {"cafno": json.dumps(about)}))
 
 
 def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Operator | FNO:
@@ -93,8 +105,7 @@ def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Op
         elif (name := about.get("layer", "FourierLayer")) != layer.__name__:
             fault = f"has layers of the class {name!r}: give that class to load_model as layer"
         else:
-            set_weights(model := _rebuild(about, tensors, layer), tensors, assign=True)
-            return model
+            return _rebuild(about, tensors, layer)
     except OSError as error:
         raise ValueError(f"cannot read the model {path}: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -1,5 +1,7 @@
 """A trained operator: raw units in and out, on any grid."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from cafno_utils.data.pairs import as_fields
 from cafno_utils.devices import memory_advice
 from cafno_utils.kernels.transform import along, transform
 from cafno_utils.model.fno import FNO
+from cafno_utils.model.layer import FourierLayer
 from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum
@@ -100,8 +103,11 @@ class Operator(nn.Module):
     def network_input(self, x: Tensor) -> Tensor:
         """`normalise`, on the network's device: while it trains on mps, the rest is on the CPU."""
         assert self.network is not None
-        x, device = self.normalise(x), self.network.lift.weight.device
-        return (x.float() if device.type == "mps" else x).to(device)
+        x, weight = self.normalise(x), self.network.lift.weight
+        # Torch's own modules, which a user's layer may hold, take only their weights' precision.
+        if weight.device.type == "mps" or type(self.network.layers[0]) is not FourierLayer:
+            x = x.to(weight.dtype)
+        return x.to(weight.device)
 
     def to_device(self, device: torch.device) -> "Operator":
         """`to`, which for mps first rounds the float64 scales and ridge branch to float32."""
@@ -110,6 +116,19 @@ class Operator(nn.Module):
 
 def batch_size(x: Tensor) -> int:
     return max(1, PREDICT_POINTS // x[0, 0].numel())
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode, which matters to a user's dropout or batch normalisation, and then back."""
+    training = [module for module in model.modules() if module.training]
+    try:
+        for module in training:
+            module.training = False
+        yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 @memory_advice("predict on a coarser grid, or on the CPU with model.cpu()")
@@ -121,4 +140,5 @@ def predict(model: nn.Module, inputs: Any) -> Tensor:
     """
     x = as_fields(inputs, "inputs")
     device = next(iter(model.state_dict().values())).device
-    return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])
+    with evaluating(model):
+        return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])

@@ -1,12 +1,12 @@
 """What a study is: problems x arms x seeds, at a size for each profile."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from cafno_utils import devices
 from cafno_utils.storage import digest
 from cafno_utils.study import places
-from cafno_utils.study.store import read_rows
 from cafno_utils.study.trial import Record, code, configure
 
 Options = dict[str, Any]
@@ -24,16 +24,22 @@ class Size(NamedTuple):
 class Study:
     """An arm is a set of options for `fit`. Its label starts with the scheme that colours it.
 
-    An arm with the option `tuned` takes more of them, problem by problem, from the committed table
-    of the study `tuning`: see `tuned_options`. `fewer_seeds` limits the seeds of some arms.
+    An arm with the option `tuned` takes more of them from `tuned(problem, epochs)`, under that
+    option's value. `fewer_seeds` limits the seeds of some arms.
     """
 
     problems: dict[str, Options]
     arms: dict[str, Options]
     sizes: dict[str, Size]
     shared: Options = field(default_factory=dict)
-    tuning: "tuple[str, Study] | None" = None
+    tuned: Callable[[str, int], dict[str, Options]] | None = None
     fewer_seeds: dict[str, int] = field(default_factory=dict)
+
+    def only(self, arms: Sequence[str]) -> "Study":
+        """The study with just these arms, or with all if none is named."""
+        if unknown := set(arms) - self.arms.keys():
+            raise ValueError(f"there is no arm {min(unknown)!r}; there are {'; '.join(self.arms)}")
+        return replace(self, arms={arm: self.arms[arm] for arm in arms or self.arms})
 
     def trials(
         self, profile: str, seeds: int | None = None, device: str | None = None
@@ -65,28 +71,9 @@ class Study:
         options: Options = (
             {"width": size.width, "epochs": size.epochs} | self.shared | self.arms[arm]
         )
-        if self.tuning and "tuned" in options:
-            options |= tuned_options(*self.tuning, problem, size.epochs)[options.pop("tuned")]
+        if self.tuned and "tuned" in options:
+            options |= self.tuned(problem, size.epochs)[options.pop("tuned")]
         for name in ("modes", "third_of_box"):  # a small profile's grid may not hold the box
             if isinstance(options.get(name), int):
                 options[name] = min(options[name], (min(size.grid) + 1) // 2)
         return options
-
-
-def tuned_options(name: str, tuning: Study, problem: str, epochs: int) -> dict[str, Options]:
-    """Each baseline's setting with the least validation error; and what holds `auto` to the best
-    standard FNO's time, to its box, or to a third of its spectral parameters."""
-    rows = read_rows(places.table_path(places.HOME, name, "paper"))
-    rows = [row for row in rows if row["problem"] == problem and not row["failure"]]
-    best = {}
-    for row in sorted(rows, key=lambda row: -min(row["val_error"])):
-        best[tuning.arms[row["arm"]]["scheme"]] = row
-    if len(best) < 3:
-        raise ValueError(f"the baselines are not tuned: run cafno trials {name} --profile paper")
-    found = {scheme: tuning.arms[row["arm"]] for scheme, row in best.items()}
-    share = min(1, best["standard"]["seconds"] / best["auto"]["seconds"])
-    return found | {
-        "time": {"epochs": max(1, int(epochs * share))},
-        "box": {"modes": found["standard"]["modes"]},
-        "size": {"third_of_box": found["standard"]["modes"]},
-    }

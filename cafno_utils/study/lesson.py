@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -23,7 +23,6 @@ from cafno_utils.study.store import Store
 from cafno_utils.study.studies import find
 from cafno_utils.study.trial import current_codes, machine
 
-T = TypeVar("T")
 LIVE, COMMITTED = "this run", "committed"
 
 
@@ -44,7 +43,7 @@ class Lesson:
         self.where = self.build.where if self.build else Where()
         mpl.rcParams.update(plots.STYLE)
 
-    def pick(self, smoke: T, laptop: T, paper: T | None = None) -> T:
+    def pick[T](self, smoke: T, laptop: T, paper: T | None = None) -> T:
         """The value for this profile; the paper's is the laptop's unless given."""
         values = (smoke, laptop, laptop if paper is None else paper)
         return values[places.PROFILES.index(self.profile)]
@@ -124,18 +123,19 @@ class Lesson:
             store.put(key, config, record)
         return record["value"]
 
-    def _run(self, name: str) -> pd.DataFrame:
-        rows = run_study(find(name), self.profile, where=self.where)
+    def _run(self, name: str, arms: Sequence[str] = ()) -> pd.DataFrame:
+        rows = run_study(find(name).only(arms), self.profile, where=self.where)
         if self.build:
             publish(name, self.profile, rows, self.build.out)
         return pd.DataFrame(rows)
 
-    def study(self, name: str, omit: str = "") -> dict[str, pd.DataFrame]:
-        """The study's trials, less the arm `omit`: run at this profile's size, and as committed at
-        the paper's. It says how large each is."""
-        committed = page_trials([name])
-        runs = {LIVE: self._run(name)} | ({COMMITTED: committed} if len(committed) else {})
-        runs = {label: trials[trials.arm != omit] for label, trials in runs.items()}
+    def study(self, name: str, omit: Sequence[str] = ()) -> dict[str, pd.DataFrame]:
+        """The study's trials, less the arms `omit`: run at this profile's size, and as committed
+        at the paper's. It says how large each is."""
+        arms, committed = [arm for arm in find(name).arms if arm not in omit], page_trials([name])
+        runs = {LIVE: self._run(name, arms)}
+        if len(committed):
+            runs[COMMITTED] = committed[committed.arm.isin(arms)]
         self.say("\n".join(f"- **{k.capitalize()}:** {tables.caption(t)}" for k, t in runs.items()))
         return runs
 

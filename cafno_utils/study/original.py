@@ -1,4 +1,5 @@
-"""The data and the mask of the write-up's own experiment, from a description of its author's code.
+"""The data and the mask of the write-up's own experiment, from its author's public code:
+dvdawg/smoothoperator, datasets.py at commit 7d65f47 and condition_aware_fno.py at e25d32b.
 
 Frequencies f are in cycles per grid point, so these fields belong to their grid. In "steady heat"
 and "steady wave" the target comes from a random source that the input says nothing about.

@@ -1,5 +1,6 @@
 """Run the trials of a study that are missing, and publish its table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,30 +65,40 @@ def run_study(
 
 
 def publish(name: str, profile: str, rows: list[Record], root: Path) -> Path:
-    """Write the study's table for the rows' device. Seeds already in it stay if the same code
-    made them from the same options, and no failure replaces a result."""
+    """Write these rows into the study's table for their device, where other arms stay as they are.
+
+    An arm's other seeds stay if the same code made them from the same options, and no failure
+    replaces a result.
+    """
     path = places.table_path(root, name, profile, devices.kind(rows[0]["device"]))
-    study = find(name)
-    old = (r for r in read_rows(path) if r["problem"] in study.problems and r["arm"] in study.arms)
-    kept, new = ({(r["seed"], r["problem"], r["arm"]): r for r in side} for side in (old, rows))
-    both = kept.keys() & new.keys()
-    if any(kept[cell].get(field) != new[cell][field] for cell in both for field in ("key", "code")):
-        finished = sum(not row["failure"] for row in rows)
-        if profile == "paper" and finished < len(kept):
-            raise ValueError(
-                f"{path} has {len(kept)} trials from other options or other code, and this run "
-                f"finished only {finished}: finish as many, or give --out. Your trials are stored"
-            )
-        kept = {}
-    kept |= {cell: row for cell, row in new.items() if not (row["failure"] and cell in kept)}
-    write_rows(path, kept.values())
+    study, table = find(name), read_rows(path)
+    problems, merged = list(study.problems), list[Record]()
+    table = [row for row in table if row["problem"] in problems]
+    for arm in study.arms:
+        old, new = (
+            {(r["seed"], r["problem"]): r for r in side if r["arm"] == arm}
+            for side in (table, rows)
+        )
+        both = old.keys() & new.keys()
+        if any(old[cell].get(name) != new[cell][name] for cell in both for name in ("key", "code")):
+            finished = sum(not row["failure"] for row in new.values())
+            if profile == "paper" and finished < len(old):
+                raise ValueError(
+                    f"{path} has {len(old)} trials of {arm} from other options or other code, and "
+                    f"this run finished only {finished}: finish as many, or give --out. Your "
+                    "trials are stored"
+                )
+            old = {}
+        old |= {cell: row for cell, row in new.items() if not (row["failure"] and cell in old)}
+        merged += old.values()
+    write_rows(path, sorted(merged, key=lambda r: (r["seed"], problems.index(r["problem"]))))
     return path
 
 
 def run_and_report(
-    name: str, profile: str, seeds: int | None, where: Where, out: Path | None
+    name: str, profile: str, seeds: int | None, arms: Sequence[str], where: Where, out: Path | None
 ) -> None:
-    rows = run_study(find(name), profile, seeds, where)
+    rows = run_study(find(name).only(arms), profile, seeds, where)
     print(tables.paired(pd.DataFrame(rows)).markdown())
     print("Wrote", publish(name, profile, rows, places.output(profile, out)))
     if failed := [row for row in rows if row["failure"]]:

@@ -57,7 +57,7 @@ def with_settings(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_setting(trials: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Move each arm's setting to its problem, so that comparisons are between arms of one setting."""
+    """Move each arm's setting to its problem, so that only arms of one setting are compared."""
     trials = with_settings(trials)
     return trials.assign(problem=trials.problem + trials.setting.map(f", {name} = {{:g}}".format))
 

@@ -1,6 +1,9 @@
 """Every study, declared."""
 
+from functools import partial
+
 from cafno_utils.study.design import Options, Size, Study
+from cafno_utils.study.tuning import best_baselines, best_lambda
 from cafno_utils.training.config import PARTS
 
 
@@ -39,6 +42,8 @@ SMOOTH_AND_NOT = named("heat", "poisson", "wave", "burgers")
 NOISY = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15}}
 LITERAL: Options = {"scheme": "dynamic", "as_written": True}
 SENSIBLE = LITERAL | {"final_update": False}
+# With the transform that PyTorch has by default, which suits it best.
+ALGORITHM_1: Options = {"scheme": "learned_lambda", "as_written": True, "fft_norm": "backward"}
 TOP_K = (2, 4, 8, 16, 32)
 # λ means something else under each bridge, so each has its own range.
 LAMBDAS = {
@@ -83,7 +88,8 @@ def recipe(
         for box in tried
         for lr in rates
     }
-    tuning = f"tuning_{dim}", Study(problems, settings | {"auto": AUTO}, once(sizes))
+    tuning = Study(problems, settings | {"auto": AUTO}, once(sizes))
+    tuned = partial(best_baselines, f"tuning_{dim}", tuning)
     arms: dict[str, Options] = {
         "standard": {"tuned": "standard"},
         "incremental": {"tuned": "incremental"},
@@ -94,9 +100,10 @@ def recipe(
     }
     parts = {"auto": AUTO, "auto without selection": AUTO | {"tuned": "box"}}
     parts |= {f"auto without {part}": AUTO | {"without": part} for part in PARTS}
-    return dict([tuning]) | {
-        f"recipe_{dim}": Study(problems, arms, sizes, tuning=tuning),
-        f"ablation_{dim}": Study(problems, parts, once(sizes), tuning=tuning),
+    return {
+        f"tuning_{dim}": tuning,
+        f"recipe_{dim}": Study(problems, arms, sizes, tuned=tuned),
+        f"ablation_{dim}": Study(problems, parts, once(sizes), tuned=tuned),
     }
 
 
@@ -112,9 +119,14 @@ LINEAR = named("heat", "poisson", "wave")
 STUDIES = {
     "truncation_1d": Study(
         LINEAR,
-        WRITE_UP_ARMS | {"static": STATIC | WRITE_UP},
+        WRITE_UP_ARMS
+        | {"static": STATIC | WRITE_UP}
+        # Of the three bridges, this has the least validation error on every problem.
+        | {"condition_aware with λ": WRITTEN | WRITE_UP | {"tuned": "ridge"}}
+        | {"condition_aware, first layer": STANDARD | WRITE_UP | {"first_layer_mask": True}},
         one_d(80),
-        fewer_seeds={"box of equal size": 10, "static": 10, "auto": 3},
+        tuned=partial(best_lambda, "fixed_lambda"),
+        fewer_seeds={"static": 10, "condition_aware, first layer": 10, "auto": 5},
     ),
     "write_up_2d": Study(
         LINEAR,
@@ -140,6 +152,13 @@ STUDIES = {
             for bridge, tried in LAMBDAS.items()
             for lam in tried
         },
+        one_d(5) | {"smoke": Size(2, (32,), (60, 20), 8, 2)},
+        WRITE_UP,
+    ),
+    "algorithm_1": Study(
+        LINEAR | NOISY,
+        {"condition_aware": WRITTEN}
+        | {f"learned_lambda with {bridge}": ALGORITHM_1 | {"bridge": bridge} for bridge in LAMBDAS},
         one_d(5) | {"smoke": Size(2, (32,), (60, 20), 8, 2)},
         WRITE_UP,
     ),

@@ -45,8 +45,9 @@ def caption(trials: pd.DataFrame) -> str:
     )
     if failed := trials.failure.count():
         text += f" {failed} of {len(trials)} trials FAILED and are in no mean."
-    if "code" not in trials or not trials.code.isin(current_codes()).all():
-        text += " These trials predate the current training code."
+    current = trials.get("code", pd.Series([None])).isin(current_codes())
+    if not current.all():
+        text += f" {'Some' if current.any() else 'These'} trials predate the current training code."
     return text
 
 

@@ -49,7 +49,7 @@ def configure(
     config = Config(**options)
     # An option at None is left out, so that a new one with that default keeps the trials' keys.
     spelt = {name: value for name, value in asdict(config).items() if value is not None}
-    spelt["scheme"] = config.steps()
+    spelt["scheme"] = config.scheme_names()
     if "problem" in data:
         data = describe(**data)
         del data["revision"]  # `code` covers it
@@ -111,7 +111,7 @@ def _sized(config: Record, train: Pairs, val: Pairs) -> Record:
 
     def chosen(**changes: Any) -> ModeSet:
         plan = Plan.of(Config(**config["fit"] | changes), Task(train, val))
-        return RULES[plan.config.steps()[0]](plan)
+        return RULES[plan.config.scheme_names()[0]](plan)
 
     if "box_like" in config:
         # Every box holds k = 0, which must not cost it a mode where the targets have no mean.

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,13 @@ OPTIONS = [field.name for field in fields(Config)]
 DIGESTED = OPTIONS[: OPTIONS.index("without")]
 
 
-def _identity(plan: Plan) -> dict[str, Any]:
+def _settings(part: Part) -> tuple[Any, ...]:
+    """Its class, and the plain arguments of its constructor that it keeps under their own names."""
+    values = (getattr(part, name, None) for name in signature(type(part)).parameters)
+    return type(part).__name__, *(v for v in map(plain, values) if isinstance(v, int | float | str))
+
+
+def _identity(plan: Plan, own_parts: Sequence[Part]) -> dict[str, Any]:
     """What tells one fit from another: its data, and its options but for the device."""
     c = plan.config
     options = {name: getattr(c, name) for name in DIGESTED} | {"device": None, "lr": c.lr or LR}
@@ -36,11 +43,15 @@ def _identity(plan: Plan) -> dict[str, Any]:
         for side in (0, 1):
             for batch in data.batches():
                 digest.update(batch[side].cpu().contiguous().numpy().data)
-    later = {name: getattr(c, name) for name in OPTIONS if name not in DIGESTED}
-    return later | {"fit": digest.hexdigest(), "layer": c.layer and c.layer.__name__}
+    return {name: getattr(c, name) for name in OPTIONS if name not in DIGESTED} | {
+        "fit": digest.hexdigest(),
+        "lr": c.lr,
+        "layer": c.layer and c.layer.__name__,
+        "own_parts": tuple(map(_settings, own_parts)) or None,
+    }
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path, lr: float | None) -> dict[str, Any]:
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
@@ -50,6 +61,7 @@ def _read(path: Path) -> dict[str, Any]:
     if state.get("format") == 1:
         error, (_, weights) = state["best"]
         state |= {
+            "lr": lr,  # which only its digest holds
             "best": (error, weights),
             "parts": {"Symmetries 0": {"names": state["symmetries"]}},
         }
@@ -60,10 +72,8 @@ class Checkpoint:
     """The file at `path`, for one fit: another's data or options are refused, not overwritten."""
 
     def __init__(self, path: str | Path, plan: Plan, own_parts: Sequence[Part]) -> None:
-        self.path = Path(path)
-        names = tuple(type(part).__name__ for part in own_parts) or None
-        self.identity = _identity(plan) | {"own_parts": names}
-        self.state = _read(self.path) if self.path.exists() else None
+        self.path, self.identity = Path(path).expanduser(), _identity(plan, own_parts)
+        self.state = _read(self.path, plan.config.lr) if self.path.exists() else None
         if self.state is not None and any(
             plain(self.state.get(name)) != value for name, value in self.identity.items()
         ):
@@ -87,6 +97,11 @@ class Checkpoint:
         state = {"format": FORMAT, "parts": states} | self.identity | trainer.state_dict()
         with atomic(self.path) as scratch:
             torch.save(state, scratch)
+            if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(scratch):
+                raise ValueError(
+                    f"a part's state_dict holds {unreadable[0]}, which could not be read back: "
+                    "give only tensors, and Python's own numbers, text, lists and dicts"
+                )
 
     def restore(self, trainer: Trainer, parts: Sequence[Part]) -> None:
         if self.state:

@@ -1,7 +1,7 @@
 """Every option of `fit`, with its default, checked before any work starts."""
 
 from dataclasses import dataclass, fields
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -25,12 +25,12 @@ Keep = Literal["best", "last"]
 Precision = Literal["float32", "bfloat16", "tf32"]
 Bridge = Literal["penalty", "ridge", "hessian"]
 FFTNorm = Literal["forward", "ortho", "backward"]
-BRIDGES = get_args(Bridge)
 
 
 @dataclass(frozen=True)
 class Config:
-    """`fit` says what each option means."""
+    """`fit` says what each option means. Add new ones at the end, with the default None:
+    checkpoints and trials rely on both."""
 
     scheme: str | tuple[str, ...] = "auto"
     as_written: bool = False
@@ -65,29 +65,30 @@ class Config:
         for field in fields(self):
             checked(field.name, value := plain(getattr(self, field.name)), field.type)
             object.__setattr__(self, field.name, value)
-        if self.lr is None and "auto" not in self.steps():
+        if self.lr is None and "auto" not in self.scheme_names():
             object.__setattr__(self, "lr", LR)
         if self.without is not None:
             names = {self.without} if isinstance(self.without, str) else set(self.without)
-            if "auto" not in self.steps() or not names <= set(PARTS):
+            if "auto" not in self.scheme_names() or not names <= set(PARTS):
                 raise ValueError(f"without names parts of the scheme auto: {', '.join(PARTS)}")
             object.__setattr__(self, "without", tuple(sorted(names)) or None)
         self._refuse_idle_options()
 
     def _refuse_idle_options(self) -> None:
         """An option that would change nothing is a misunderstanding."""
-        steps = set(self.steps())
-        written = steps if self.as_written else set()
+        names = set(self.scheme_names())
+        written = names if self.as_written else set()
         # These two choose modes again later, and `eta` and `budget` then still count.
-        chooses = {"per_layer", "dynamic"} & steps or (self.modes is None and "ridge" not in steps)
-        selects = {"per_layer", "dynamic", "static", "condition_aware"} & steps
+        chooses = {"per_layer", "dynamic"} & names or (self.modes is None and "ridge" not in names)
+        selects = {"per_layer", "dynamic", "static", "condition_aware"} & names
         needs = {
-            "modes": ("ridge" not in steps, "a network: ridge fits every mode of the grid"),
+            "modes": ("ridge" not in names, "a network: ridge fits every mode of the grid"),
+            "layer": ("ridge" not in names, "a network"),
             "budget": (chooses, "a choice of modes: it cannot go with modes, nor with ridge"),
             "eta": (chooses and selects, "modes chosen from the data, as in the scheme static"),
-            "as_written": (steps - {"standard", "incremental", "static"}, "a rule of the write-up"),
+            "as_written": (names - {"standard", "incremental", "static"}, "a rule of the write-up"),
             "lam": (
-                not {"learned_lambda", "ridge"} & steps,
+                not {"learned_lambda", "ridge"} & names,
                 "a scheme that does not learn its own λ",
             ),
             "bridge": (
@@ -96,15 +97,15 @@ class Config:
             ),
             "fft_norm": ("learned_lambda" in written, "the scheme learned_lambda with as_written"),
             "final_update": ("dynamic" in written, "the scheme dynamic with as_written"),
-            "bootstrap": ("per_layer" in steps, "the scheme per_layer"),
-            "updates": ("dynamic" in steps, "the scheme dynamic"),
-            "rho": ("dynamic" in steps, "the scheme dynamic"),
+            "bootstrap": ("per_layer" in names, "the scheme per_layer"),
+            "updates": ("dynamic" in names, "the scheme dynamic"),
+            "rho": ("dynamic" in names, "the scheme dynamic"),
         }
         for name, (met, what) in needs.items():
             if not met and getattr(self, name) != getattr(Config, name):
                 raise ValueError(f"{name} would have no effect here. It needs {what}")
 
-    def steps(self) -> list[str]:
+    def scheme_names(self) -> list[str]:
         """The scheme spelt out: one way to choose modes, then the extensions in working order,
         then "auto" for what only that scheme adds."""
         names = [self.scheme] if isinstance(self.scheme, str) else list(self.scheme)

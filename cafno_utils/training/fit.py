@@ -108,6 +108,8 @@ def fit_many(
     """`fit` for each (train, val) and its seed. `options` are those of `fit`."""
     if len(splits) != len(seeds) or not splits:
         raise ValueError(f"{len(splits)} splits and {len(seeds)} seeds: give one seed for each")
+    if options.get("checkpoint"):
+        raise ValueError("a checkpoint belongs to one fit: call fit for each seed instead")
     return [
         fit(train, val, deepcopy(scheme), seed=seed, **options)  # parts keep state
         for (train, val), seed in zip(splits, seeds, strict=True)
@@ -119,6 +121,8 @@ def _names_and_parts(scheme: Scheme) -> tuple[Any, list[Part]]:
         return scheme, []
     parts = [item for item in scheme if isinstance(item, Part)]
     names = [item for item in scheme if not isinstance(item, Part)]
+    if any(isinstance(name, type) for name in names):
+        raise ValueError("a scheme takes a part and not its class, as in ['auto', YourPart()]")
     if parts and names in ([], ["ridge"]):
         raise ValueError("a part needs a network's scheme to join, as in ['auto', YourPart()]")
     return names, parts

@@ -30,9 +30,10 @@ def train(
     advance = Replayed(partial(step, trainer, parts))  # a plain call, except on a GPU
     hidden = {} if progress else {"disable": True}  # disable=False would beat TQDM_DISABLE
     shown = bar(total=config.epochs, initial=trainer.epoch, unit="epoch", **hidden)
-    with shown, torch.cuda.device_of(trainer.network.lift.weight):  # graphs use the current GPU
+    with shown, trainer.on_its_device():
         while trainer.epoch < config.epochs:
             started, total = time.perf_counter(), torch.zeros((), device=trainer.device)
+            trainer.seed_epoch()
             for part in parts:
                 part.before_epoch(trainer)
             advance.follow(trainer, parts)
@@ -97,7 +98,9 @@ class Feed:
         order = np.random.default_rng([config.seed, trainer.epoch]).permutation(len(data))
         for pairs, places in data.chunks(torch.from_numpy(order), config.batch_size):
             for part in self.parts:
-                pairs = part.samples(trainer, pairs)
+                given, pairs = pairs, part.samples(trainer, pairs)
+                if not isinstance(pairs, Pairs) or len(pairs) != len(given):
+                    raise ValueError(f"{type(part).__name__}.samples must return as many Pairs")
             if pairs is not self.pairs:
                 self.pairs, self.chunk = pairs, trainer.loss.encode(pairs)
             for index in places.to(trainer.device).split(config.batch_size):

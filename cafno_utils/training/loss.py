@@ -35,7 +35,10 @@ def errors(model: Operator, data: Samples, std: Tensor) -> tuple[float, float]:
 class Loss:
     """The loss of the whole `model`, worked out from its network's output alone.
 
-    It is divided by `unit`, so that gradients are of order one however little is left to learn.
+    The model's error is y_scale × the network's. So each sample and channel has the weight
+    y_scale / `size`, and for the relative loss also 1 / the RMS of that sample's target / `size`.
+    Weights are divided by their mean, `typical`, so that gradients are of order one however little
+    is left to learn. `unit` turns the result back into the loss that is reported.
     """
 
     def __init__(self, kind: str, model: Operator, task: Task) -> None:

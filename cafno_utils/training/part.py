@@ -43,25 +43,28 @@ class Part:
         """Look at a batch before the network does."""
 
     def penalty(self, trainer: "Trainer", batch: Batch, output: Tensor) -> Tensor | None:
-        """A term to add to the loss."""
+        """A term to add to the loss. A large batch may come in pieces, whose terms are averaged."""
         return None
 
     def before_update(self, trainer: "Trainer") -> None:
         """Change the gradients or the weights, just before the optimiser steps."""
 
     def after_epoch(self, trainer: "Trainer") -> None:
-        """React to the epoch that `trainer.history` now ends with."""
+        """React to the epoch that `trainer.history` now ends with. After changing the model,
+        bring its errors up to date: `trainer.history[-1] |= trainer.measure()`."""
 
     def state_dict(self) -> dict[str, Any]:
         """What this part needs to resume: tensors, numbers and text, in lists and dicts."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """By default, each key of the state is the name of an attribute."""
         vars(self).update(state)
 
 
 def planned(plan: "Plan", parts: Sequence[Part]) -> "Plan":
     """The plan after each part has had its say."""
     for part in parts:
-        plan = part.plan(plan)
+        if (plan := part.plan(plan)) is None:
+            raise ValueError(f"{type(part).__name__}.plan must return the plan")
     return plan

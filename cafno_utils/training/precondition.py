@@ -16,7 +16,7 @@ from torch.optim.optimizer import ParamsT
 
 from cafno_utils.devices import for_float64
 from cafno_utils.model.fno import FNO
-from cafno_utils.model.operator import Operator, batch_size
+from cafno_utils.model.operator import Operator, batch_size, evaluating
 from cafno_utils.model.spectral_conv import SpectralConv
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import coefficients
@@ -58,7 +58,7 @@ def feature_hessians(fno: FNO, x: Tensor) -> dict[Any, Tensor]:
         sums[module] += X.mH @ X
         rows[module] += X.shape[1]
 
-    with ExitStack() as hooks:
+    with evaluating(fno), ExitStack() as hooks:
         for module in fno.modules():
             if isinstance(module, SpectralConv | nn.Linear) and module is not fno.lift:
                 hooks.enter_context(module.register_forward_pre_hook(watch))
@@ -112,9 +112,11 @@ class Preconditioned(torch.optim.AdamW):
             self._turn(module.weight, H)
 
     def _turn(self, weight: Any, H: Tensor) -> None:
-        state, spectral = self.state[weight], H.is_complex()
+        """Move the weight's Adam into new bases. Q, for the inputs, has the eigenvectors of H.
+        P, for the outputs, has those of L = GᵀG, where G is the momentum."""
+        state, spectral = self.state.get(weight), H.is_complex()
         if not state:
-            return  # Adam has yet to take a step, and makes its state only where there is none
+            return  # it is not trained, or Adam has yet to make its state
         # Real and imaginary parts, since loading a state casts it to the weight's dtype.
         H = (torch.view_as_real(H) if spectral else H).to(weight.dtype).to(weight.device)
         H = state.setdefault("H", H).lerp_(H, 1 - MEMORY)

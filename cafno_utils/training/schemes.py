@@ -24,7 +24,7 @@ BRIDGES = {"penalty": PenaltyBridge, "ridge": RidgeBridge, "hessian": HessianBri
 
 def parts_of(config: Config) -> list[Part]:
     """The scheme's parts, in the order in which they act."""
-    base, *extensions = config.steps()
+    base, *extensions = config.scheme_names()
     if base == "ridge":
         return [Ridge()]
     parts: list[Part] = [Selection(RULES[base])]
@@ -45,7 +45,7 @@ def parts_of(config: Config) -> list[Part]:
 def _optimising(config: Config) -> list[Part]:
     """The parts that shape each step, whatever the modes and the samples are."""
     parts: list[Part] = []
-    if config.lam or (config.as_written and "learned_lambda" in config.steps()):
+    if config.lam or (config.as_written and "learned_lambda" in config.scheme_names()):
         parts.append(BRIDGES[config.bridge or "penalty"]())
     if config.lr is None:  # which only auto leaves open
         parts.append(ScaledRate())
@@ -59,4 +59,4 @@ def _optimising(config: Config) -> list[Part]:
 
 
 def _auto_with(part: str, config: Config) -> bool:
-    return "auto" in config.steps() and part not in (config.without or ())
+    return "auto" in config.scheme_names() and part not in (config.without or ())

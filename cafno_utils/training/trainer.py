@@ -1,12 +1,14 @@
 """One model in training, with its optimiser and its record. This is what a part gets to see."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from cafno_utils.model.files import set_weights, weights
 from cafno_utils.model.fno import FNO
@@ -76,6 +78,21 @@ class Trainer:
             return 0
         return 1 - self.history[-1]["train_error"] / self.history[-1]["val_error"]
 
+    @contextmanager
+    def on_its_device(self) -> Iterator[None]:
+        """Make its GPU the current one, which graphs and Triton use. Afterwards, the caller's
+        random numbers are as they were."""
+        gpus = [self.device] if self.device.type == "cuda" else []
+        with torch.cuda.device_of(self.network.lift.weight), torch.random.fork_rng(gpus):
+            yield
+
+    def seed_epoch(self) -> None:
+        """Let the seed and the epoch decide any random numbers that a layer or a part draws."""
+        seed = int(np.random.SeedSequence([self.config.seed, self.epoch]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
     def validate(self, model: Operator) -> float:
         return errors(model, self.task.val, self.task.targets.std)[0]
 
@@ -121,7 +138,8 @@ class Trainer:
         self.model.zero_grad()
         if best:
             set_weights(self.model, self.best[1])
-        return Run(self.model, pd.DataFrame(self.history, columns=HISTORY), self.sets)
+        columns = dict.fromkeys([*HISTORY, *(name for row in self.history for name in row)])
+        return Run(self.model.eval(), pd.DataFrame(self.history, columns=[*columns]), self.sets)
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -123,14 +123,15 @@ class Source(Samples):
 
     @cached_property
     def _spool(self) -> Spool:
-        return Spool(self, self.record)
+        spool = Spool(self, self.record)
+        return self._grouped(spool, spool.fingerprints)
 
     def __getitem__(self, samples: Any) -> Spool:
+        """The samples that `load` would give at this index, but on disk."""
         return self._spool[samples]
 
     def split(self, *fractions: float, seed: int = 0) -> tuple[Any, ...]:
-        """The parts that `load` and `split` would give, but on disk."""
-        return self._grouped(self[:], self._spool.fingerprints).split(*fractions, seed=seed)
+        return self._spool.split(*fractions, seed=seed)
 
     def _grouped[S: Samples](self, data: S, digests: list[bytes]) -> S:
         labels = time_blocks(self.count, len(self.shifts), self.overlap)

@@ -68,7 +68,8 @@ class ModeDecay(Part):
         if self.strength:
             rate = self.strength * trainer.optimiser.param_groups[0]["lr"]
             for smooth, layer in zip(self.smoothers, trainer.network.layers, strict=True):
-                smooth(layer.spectral.weight, rate)
+                if layer.spectral.weight.requires_grad:
+                    smooth(layer.spectral.weight, rate)
 
 
 def smooth_basis(modes: ModeSet) -> Tensor:

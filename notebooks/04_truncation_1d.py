@@ -236,9 +236,9 @@ lesson.slider(
 # hold.
 
 # %%
-# The study also has a whole training scheme named auto, which is not the
-# selection rule "auto". We leave that arm for notebook 10.
-trials = lesson.study("truncation_1d", omit="auto")
+# The study has three more arms, which later notebooks explain.
+later = ["auto", "condition_aware with λ", "condition_aware, first layer"]
+trials = lesson.study("truncation_1d", omit=later)
 assert trials["this run"].failure.isna().all()
 
 # %% [markdown]
@@ -484,7 +484,7 @@ check_3(fit_on_the_band)
 # %% [markdown]
 # ## Where to go next
 #
-# The write-up also argues that the ridge penalty $\lambda$ makes training faster.
-# [Notebook 05](05_hessian_conditioning.ipynb) checks that argument. This notebook follows the
+# Choosing modes is half of the write-up's method. The other half is the ridge penalty $\lambda$,
+# which [notebook 05](05_hessian_conditioning.ipynb) adds. This notebook follows the
 # sections "Adaptive Truncation Rule" and "Empirical Results" of
 # [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

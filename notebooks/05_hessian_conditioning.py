@@ -4,7 +4,8 @@
 # In [notebook 03](03_regression_per_mode.ipynb), a large condition number made the fitted weights
 # uncertain. It has a second effect: it makes gradient descent slow. The write-up proves that the
 # ridge penalty $\lambda$ speeds descent up again. We will see why that is true, what it costs,
-# and how much of it carries over to a whole FNO.
+# and how much of it carries over to a whole FNO. Then we test the write-up's whole method, which
+# is its choice of modes together with the penalty.
 #
 # **You need** [notebook 03](03_regression_per_mode.ipynb) and
 # [notebook 04](04_truncation_1d.ipynb), and eigenvalues. **It runs** in about a minute on two
@@ -31,6 +32,7 @@ from torch.testing import assert_close
 import cafno_utils as ca
 from cafno_utils import plots
 from cafno_utils.spectral.hessian import curvature
+from cafno_utils.study import statistics
 from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
@@ -362,6 +364,129 @@ lesson.table(reached.to_frame("relative training error"))
 # small experiment, on one problem.
 
 # %% [markdown]
+# ## The whole method: chosen modes and a penalty
+#
+# In [notebook 04](04_truncation_1d.ipynb) we tested the choice of modes alone. The write-up's
+# method also puts one fixed penalty $\lambda$ on every mode that it keeps, so a fair test needs
+# both.
+#
+# There is a gap to cross first. The penalty is defined for a regression, whose matrix maps inputs
+# to targets. An FNO has no such matrix, since its $M(k)$ maps one layer's channels to the next
+# layer's. The write-up does not spell out how the one bears on the other. We call a way of
+# crossing that gap a *bridge*, and we try three.
+#
+# - **Penalty.** Add $\lambda \sum_k \|M(k)\|^2$ for each layer to the loss, as we just did. The
+#   regression's loss is a sum over the samples and the network's is an average, so we now divide
+#   $\lambda$ by the number of samples and by the inputs' variance. This is the closest to the
+#   text.
+# - **Ridge.** Solve the regression itself on the kept modes, and put that fit beside the network.
+#   The network then learns only what the fit leaves over.
+# - **Hessian.** Leave the loss alone, and multiply the gradient of each $M(k)$ by $\lambda
+#   H^{-1}$, with $H$ built from that layer's own inputs. This takes longer steps along the valley
+#   than across it. A small $\lambda$ makes the correction strong, and a very large one turns it
+#   off.
+#
+# In `ca.fit`, these are the options `lam` and `bridge`. The write-up gives no value for
+# $\lambda$, so we try five under each bridge. To the three problems of
+# [notebook 04](04_truncation_1d.ipynb) we add *noisy sensors*, where a penalty has noise to
+# filter. It is the heat equation seen through two noisy sensors, with noise on the training
+# targets too.
+
+# %%
+study = lesson.full_size("fixed_lambda")
+swept = statistics.with_settings(study)  # puts each arm's λ in a column
+lesson.show(
+    plots.sweep(swept, "penalty λ"),
+    "fixed_lambda",
+    alt=(
+        "Test error against lambda on four problems. The penalty never helps,"
+        " and does harm when it is large. The ridge bridge helps on all four."
+        " Only on the wave does any arm lie clearly below the standard FNO."
+    ),
+)
+
+# %% [markdown]
+# **Figure 5.5.** Test error against $\lambda$, under each bridge. Each line is the median over the
+# seeds, and its band holds them all. The dashed levels have no penalty: orange is the choice of
+# modes alone, and grey is the standard FNO.
+#
+# Compare each line with the orange level. The penalty on the weights does nothing while it is
+# small, and then does harm. That is the bias of Figure 5.3. The Hessian bridge gains a little when
+# its correction is mild.
+#
+# The ridge bridge gains the most. On heat and Poisson it is best with the least $\lambda$, so the
+# gain comes from having the linear fit in the model, and not from penalising it. The wave is
+# different: there a middling $\lambda$ is far better than a small one. We do not know why.
+#
+# Next we give each bridge the $\lambda$ with the least *validation* error on each problem, and
+# compare the test errors.
+
+# %%
+best = statistics.best_settings(study)
+bridges = [arm for arm in best.arm.unique() if " with " in arm]
+lesson.verdicts(
+    {"committed": best},
+    *[(arm, "condition_aware") for arm in bridges],
+    ("condition_aware with ridge", "standard"),
+)
+
+# %% [markdown]
+# So the whole method, at its best, improves on the choice of modes alone. It still loses to the
+# standard FNO on heat and Poisson, because no $\lambda$ brings back the modes that $\eta = 0.95$
+# has dropped. The [full table](../results/fixed_lambda.md) has every number.
+
+# %% [markdown]
+# ## Is the descent smoother?
+#
+# The write-up shows training curves, and points to jumps in the standard FNO's. It explains them
+# by ill-conditioned modes that bounce between the walls of a narrow valley, and finds that its own
+# method descends more smoothly. Here are our curves for one seed. For the whole method, we take
+# the ridge bridge with its best $\lambda$.
+
+# %%
+labels = {
+    "standard": "standard",
+    "condition_aware": "condition_aware",
+    "condition_aware with ridge": "condition_aware with λ",
+}
+inks = dict(zip(labels, ("C7", "C1", "C2"), strict=True))
+figure, axes = plots.panels(2, 3, height=2.3, sharex=True, sharey="row")
+for row, problem in zip(axes, ("heat", "poisson", "wave"), strict=True):
+    runs = best.query("problem == @problem and seed == 0 and arm in @labels")
+    for run in runs.itertuples():
+        style = {"color": inks[run.arm], "label": labels[run.arm]}
+        for ax, losses in zip(row, (run.train_loss, run.val_mse), strict=True):
+            ax.semilogy(range(1, len(losses) + 1), losses, **style)
+    row[0].set(title=f"{problem}: training", ylabel="loss")
+    row[1].set(title=f"{problem}: fresh samples")
+for ax in axes[-1]:
+    ax.set(xlabel="epoch")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "training_curves",
+    alt=(
+        "Losses by epoch. On heat and Poisson the standard FNO falls lowest"
+        " and becomes jagged, while the chosen modes descend smoothly at a"
+        " higher level. On the wave all are smooth and the chosen modes win."
+    ),
+)
+
+# %% [markdown]
+# **Figure 5.6.** The mean squared error by epoch, on the training samples (left) and on samples
+# that training never used (right).
+#
+# We see what the write-up saw. On heat and Poisson the standard FNO's curve turns jagged, and the
+# curve of the chosen modes stays much smoother. But notice *where* the jumps begin: only after
+# the loss has fallen below any level that the chosen modes reach. With a constant learning rate,
+# Adam keeps shaking the weights, and that shaking shows once little other error is left.
+#
+# So is the smoothness due to dropping ill-conditioned modes? Heat and Poisson have one input
+# channel, and so $\kappa = 1$ at every mode of the data. The hidden layers could still be
+# ill-conditioned. [Notebook 11](11_full_study.ipynb) counts the jumps over many seeds, and uses
+# the box of equal size as a control.
+
+# %% [markdown]
 # ## Summary
 #
 # - Gradient descent on a regression is slow when the Hessian's condition number is large. Without
@@ -369,6 +494,8 @@ lesson.table(reached.to_frame("relative training error"))
 # - The write-up's proof is right: $\lambda$ lowers the condition number and speeds descent up.
 # - The speed is paid for in bias, because $\lambda$ also moves the minimum.
 # - A whole FNO's loss is not a bowl, so the proof does not carry over to it directly.
+# - Of three ways to bring $\lambda$ into a network, the best was to put the ridge fit itself in the
+#   model. None made up for keeping too few modes.
 
 # %% [markdown]
 # ## Exercises
@@ -487,5 +614,6 @@ check_3(preconditioned_step)
 # ## Where to go next
 #
 # How large should $\lambda$ be? [Notebook 06](06_learnable_regularisation.ipynb) lets the data
-# decide. This notebook follows the section "Gradient Descent Convergence" of
+# decide. This notebook follows the sections "Gradient Descent Convergence" and "Empirical
+# Discussion" of
 # [Condition-Aware Fourier Neural Operators](https://dvdkm.cc/posts/cond_aware_fno/).

@@ -21,10 +21,12 @@ profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
 import torch
+from scipy.stats import gmean
 from torch.testing import assert_close
 
 import cafno_utils as ca
 from cafno_utils import plots
+from cafno_utils.study import statistics
 from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
 
@@ -318,25 +320,21 @@ lesson.show(
 # %% [markdown]
 # ## From λ to a network
 #
-# All of this concerns $C_k$, the matrix that maps inputs to targets. An FNO has no such matrix.
-# Its $M(k)$ maps one layer's channels to the next layer's, and the write-up does not spell out
-# how a penalty on the one reaches the other. We try two ways.
+# All of this concerns $C_k$, the matrix that maps inputs to targets. To reach a network, the
+# learned $\lambda_k$ needs one of the bridges of [notebook 05](05_hessian_conditioning.ipynb).
 #
-# **Penalise the network's weights.** Add $\sum_k \lambda_k \|M(k)\|^2$ for each layer to the
-# training loss, with $\lambda_k$ from Algorithm 1. The regression's loss is a sum over the
-# samples and the network's is an average, so we divide $\lambda_k$ by the number of samples and
-# by the inputs' mean square. This is our closest reading of the text, so the course labels it
-# *as written*. It starts from the modes of `condition_aware`.
+# The closest to the text is the penalty, $\sum_k \lambda_k \|M(k)\|^2$ for each layer, so the
+# course labels that one *as written*. It starts from the modes of `condition_aware`.
 #
-# **Put the fit inside the model.** Keep the ridge fit itself, and let the network learn only what
-# the fit leaves over:
+# The best was the ridge bridge. It keeps the ridge fit itself, and lets the network learn only
+# what the fit leaves over:
 #
 # $$\text{prediction} = \text{ridge fit}(v) + \text{FNO}(v) .$$
 #
-# We call the first term the *ridge branch*. It fits every mode of the grid, since that is cheap.
-# This is the recommended scheme `learned_lambda`, whose network has the modes of `static`. It
-# uses the branch when the branch alone removes at least half of the squared validation error.
-# Here are the two parts at work on Burgers' equation.
+# We call the first term the *ridge branch*. We now let it fit every mode of the grid, since that
+# is cheap. This is the recommended scheme `learned_lambda`, whose network has the modes of
+# `static`. It uses the branch when the branch alone removes at least half of the squared
+# validation error. Here are the two parts at work on Burgers' equation.
 
 # %%
 pairs = ca.generate("burgers", n=250, grid=64)
@@ -377,10 +375,9 @@ lesson.show(
 # ## The experiment
 #
 # We compare each version with the scheme that it extends. The problems are heat, Poisson, the
-# wave and Burgers, and a fifth called *noisy sensors*: the heat equation seen through two noisy
-# sensors, with noise on the training targets too. From here on we train with the package's own
-# settings, which are those of [notebook 01](01_fourier_neural_operators.ipynb): the relative
-# error as the loss, and a learning rate that falls.
+# wave, Burgers and noisy sensors. From here on we train with the package's own settings, which are
+# those of [notebook 01](01_fourier_neural_operators.ipynb): the relative error as the loss, and a
+# learning rate that falls.
 
 # %%
 trials = lesson.study("learned_lambda")
@@ -418,16 +415,51 @@ lesson.verdicts(
 )
 
 # %% [markdown]
-# Be careful about what this shows. The as-written arm rests on three choices of ours: the step
-# size, the scale of the data, and the way that $\lambda_k$ reaches the network. It takes the data
-# in their own units, with this course's transform, which was the least favourable convention in
-# Figure 6.3. We have not trained it under the others. So its poor result counts against that
-# combination of ours, and not against the write-up.
-#
-# Nor does the recommended arm show that *learning* $\lambda$ helped. Four of the problems have
-# no noise to filter, so their gain must come from having a linear fit in the model at all. On
-# noisy sensors, we have not separated the two effects. The
+# The recommended arm does not show that *learning* $\lambda$ helped. Four of the problems have no
+# noise to filter, so their gain must come from having a linear fit in the model at all. The
 # [full table](../results/learned_lambda.md) has every number.
+#
+# Nor does the as-written arm's poor result count against the write-up. It takes the data in their
+# own units, with this course's transform, which was the least favourable convention in Figure 6.3.
+
+# %% [markdown]
+# ## Algorithm 1 at its best
+#
+# So let us give Algorithm 1 the convention that suited it, PyTorch's own, and try all three
+# bridges. In `ca.fit` that is `fft_norm="backward"`. The write-up hopes that a learned penalty
+# avoids the bias of a fixed one. We therefore set it beside the fixed penalties of
+# [notebook 05](05_hessian_conditioning.ipynb), and train in the same way as we did there.
+
+# %%
+learned = lesson.full_size("algorithm_1")
+fixed = statistics.with_settings(lesson.full_size("fixed_lambda"))
+
+
+def ratio_to_no_penalty(trials, arm):
+    """The geometric mean over problems and seeds."""
+    errors = trials.pivot(
+        index=["problem", "seed"], columns="arm", values="test_error"
+    )
+    return gmean(errors[arm] / errors["condition_aware"])
+
+
+# %%
+figure, ax = plots.panels(height=2.8)
+for bridge in ("hessian", "ridge", "penalty"):
+    arm = f"condition_aware with {bridge}"
+    for lam in fixed[fixed.arm == arm].setting.unique():
+        rows = fixed[(fixed.setting == lam) | fixed.setting.isna()]
+        ratio = ratio_to_no_penalty(rows, arm)
+        ax.plot(ratio, bridge, "o", color="C7", label="a fixed λ")
+    ratio = ratio_to_no_penalty(learned, f"learned_lambda with {bridge}")
+    ax.plot(ratio, bridge, "C2D", markersize=9, label="learned λ")
+ax.axvline(1, color="C1", linewidth=1)
+ax.set(xlabel="test error ÷ that with no penalty", ylim=(-0.5, 2.5))
+plots.legend_below(figure)
+lesson.show(figure, "learned_and_fixed", alt="ALT")
+
+# %% [markdown]
+# **Figure 6.7.** TEXT
 
 # %% [markdown]
 # ## Summary

@@ -22,10 +22,12 @@ profile = os.environ.get("CAFNO_PROFILE", "laptop")
 import numpy as np
 import pandas as pd
 import seaborn as sns
+import torch
 from scipy import stats
 
 import cafno_utils as ca
 from cafno_utils import plots
+from cafno_utils.spectral.hessian import descend
 from cafno_utils.study import statistics
 from cafno_utils.study.exercises import TODO, checker
 from cafno_utils.study.lesson import Lesson
@@ -114,73 +116,6 @@ for other in ("standard", "box of equal size"):
 # still be luck.
 
 # %% [markdown]
-# ## The write-up's main experiment
-#
-# The write-up reports these mean squared errors, and the average gain of its method over the
-# seeds.
-#
-# | Equation | Standard FNO | Its method | Gain |
-# |---|---|---|---|
-# | heat | 0.0167 | 0.0146 | 12% |
-# | Poisson | 0.0006 | 0.0006 | −6% |
-# | wave | 0.7554 | 2.7337 | 8% |
-#
-# It concludes that the method helps on heat and on the wave, and changes little on Poisson. (The
-# wave's row must have a misprint, since its two errors do not show a gain.) We ran that
-# comparison in one dimension and in two, with the chosen modes in every layer.
-
-# %%
-two_d = lesson.full_size("write_up_2d")
-both = pd.concat(
-    [
-        one_d.assign(problem=one_d.problem + ", 1D"),
-        two_d.assign(problem=two_d.problem + ", 2D"),
-    ]
-)
-both = both[both.arm.isin(["standard", CA, "box of equal size"])]
-
-# %%
-lesson.show(
-    plots.ratios(statistics.paired(both), "standard"),
-    "ratios",
-    alt=(
-        "The written rule has 7 to 18 times the standard FNO's error on heat"
-        " and Poisson, and under half of it on the wave. A box of equal size"
-        " matches it except on the 2D wave."
-    ),
-)
-
-# %% [markdown]
-# **Figure 11.2.** Test error as a ratio to the standard FNO's, with 95% intervals, some of which
-# are narrower than the dot. Left of the line is better.
-#
-# We confirm the gain on the wave, in both dimensions. On heat and Poisson we find a loss. The
-# box of equal size keeps up with the chosen set everywhere except on the 2D wave, where the
-# choice of modes itself clearly helps. The wave's spectrum has regular dips, and in two
-# dimensions those cut the chosen set into rings. As [notebook 09](09_truncation_2d.ipynb)
-# suggested, a rectangle fits rings badly.
-#
-# Our experiment is not the author's, so this does not show that the write-up's numbers are
-# wrong. Its public code, dvdawg/smoothoperator, uses a finer grid and a wider network than our
-# 2D study. It also makes different data. In one version it chooses modes only *inside* the
-# standard box, and only for the *first* layer, which is a much gentler change. When we rebuild
-# that version, with one seed, we come close to its numbers for Poisson.
-
-# %%
-original = lesson.full_size("original")
-poisson = original[original.problem == "poisson"].test_mse
-lesson.say(
-    "On Poisson, our mean squared errors are {:.4f} for the standard FNO and"
-    " {:.4f} for the method.".format(*poisson)
-)
-
-# %% [markdown]
-# The code has had more than one version of the heat and wave data, and we cannot determine which
-# of them made the other two rows of its table. So we pass no verdict on those numbers. Our own
-# results in the write-up's format are in the tables for [1D](../results/truncation_1d.md) and
-# [2D](../results/write_up_2d.md).
-
-# %% [markdown]
 # ## How a test set can mislead
 #
 # Every test error in this course is measured on fresh samples. That is a rule for any
@@ -225,7 +160,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 11.3.** An FNO trained on pairs that have nothing to do with each other.
+# **Figure 11.2.** An FNO trained on pairs that have nothing to do with each other.
 #
 # The error on the training samples falls almost to zero, because the network has memorised them.
 # On fresh samples it is worse than predicting zero. Now suppose that some training samples slip
@@ -238,48 +173,45 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 
 # %% [markdown]
 # The network now seems to beat predicting zero, on a task that cannot be learned. This is called
-# *leakage*. We have no evidence of it in the write-up. It is something to guard against in your
-# own work, and [notebook 12](12_your_data.ipynb) shows how easily it arises.
+# *leakage*. It is something to guard against in your own work, and
+# [notebook 12](12_your_data.ipynb) shows how easily it arises.
 
 # %% [markdown]
 # ## The ledger
 #
-# We now go through the write-up's claims, in our own words. Each gets one of three verdicts:
-# *confirmed*, *confirmed under stated conditions*, or *not reproduced*. Where a claim was tested
-# in trials, the verdict is computed from them. It is confirmed if the method is clearly better on
-# every problem, and confirmed under conditions if it is on some, in which case it may be worse on
-# others. We judge the most favourable reasonable reading of each claim. Each ratio is the
-# method's error divided by its rival's, so below 1 is better. A ratio marked "unclear" is within
-# seed noise. "Not reproduced" speaks only for our reading and our sizes.
+# We now go through the write-up's claims, in our own words. For each, we name the section that
+# makes it, the most favourable reasonable reading that we could find, and the experiment. Then it
+# gets one of four verdicts:
 #
-# First we load the remaining studies.
+# - *confirmed*, if it held in every case that we tried;
+# - *confirmed under stated conditions*, if it held in some;
+# - *not reproduced*, if it held in none, which speaks only for our readings and our sizes;
+# - *cannot be determined*, if no experiment of ours can settle it.
+#
+# Where a claim was tested in trials, the next cell computes its verdict from them. Each ratio is
+# the method's error divided by its rival's, so below 1 is better. A ratio marked "unclear" is
+# within seed noise.
+
 
 # %%
-top_k = statistics.by_setting(lesson.full_size("top_k"), "K")
-shapes = lesson.full_size("truncation_2d")
-layers = lesson.full_size("per_layer")
-updates = lesson.full_size("dynamic")
-
-
-# %%
-def claim(text, evidence, checks):
-    verdict = (
-        "Confirmed" if all(checks) else "Confirmed under stated conditions"
-    )
-    lesson.say(
-        f"**{text}** *{verdict if any(checks) else 'Not reproduced'}.*"
-        f" {evidence}"
-    )
+def judge(checks, evidence):
+    if all(checks):
+        verdict = "Confirmed"
+    elif any(checks):
+        verdict = "Confirmed under stated conditions"
+    else:
+        verdict = "Not reproduced"
+    lesson.say(f"***{verdict}.*** {evidence}")
 
 
 def compare(trials, arm, baseline):
-    """For each problem: the ratio, and whether `arm` is clearly better."""
-    rows = (
-        statistics.paired(trials, baseline)
-        .query("arm == @arm")
-        .set_index("problem")
+    """For each problem: the ratio, and whether it is clearly below 1."""
+    rows = statistics.paired(trials, baseline)
+    rows = rows[rows.arm == arm].set_index("problem")
+    clear = rows.p < 0.05
+    return rows.assign(
+        better=clear & (rows.ratio < 1), worse=clear & (rows.ratio > 1)
     )
-    return rows.assign(better=(rows.p < 0.05) & (rows.ratio < 1))
 
 
 def listed(rows):
@@ -292,73 +224,306 @@ def listed(rows):
 
 
 # %% [markdown]
-# ### Choosing modes ([notebook 04](04_truncation_1d.ipynb) and [notebook 09](09_truncation_2d.ipynb))
+# The write-up's main experiment compares its method with the standard FNO on three equations. It
+# reports these mean squared errors, and the average gain over 80 seeds.
+#
+# | Equation | Standard FNO | Its method | Gain |
+# |---|---|---|---|
+# | heat | 0.0167 | 0.0146 | 12% |
+# | Poisson | 0.0006 | 0.0006 | −6% |
+# | wave | 0.7554 | 2.7337 | 8% |
+#
+# We ran that comparison in one dimension, as its text describes, and in two, as its public code
+# does. We read "its method" in three ways.
+#
+# - `condition_aware` has the chosen modes in every layer.
+# - `condition_aware with λ` adds the fixed penalty, by the best bridge and with the best $\lambda$
+#   of [notebook 05](05_hessian_conditioning.ipynb).
+# - `condition_aware, first layer` chooses only among the modes of the standard box, and only for
+#   the first layer. The text does not describe this, but the code does it (dvdawg/smoothoperator,
+#   commit `e25d32b`). A later commit, `2c5f5f5`, uses that choice in every layer.
 
 # %%
-against_standard = compare(both, CA, "standard")
-for problem in ("wave", "heat"):
-    rows = against_standard.filter(like=problem, axis=0)
-    claim(
-        f"The chosen modes lower the error on the {problem} equation.",
-        "With η = 0.95 in every layer, against the standard FNO:"
-        f" {listed(rows)}",
-        rows.better,
+two_d = lesson.full_size("write_up_2d")
+both = pd.concat(
+    [
+        one_d.assign(problem=one_d.problem + ", 1D"),
+        two_d.assign(problem=two_d.problem + ", 2D"),
+    ]
+)
+both = both[~both.arm.isin(["ridge", "static", "auto"])]
+main = statistics.paired(both, "standard")
+WHOLE, FIRST = f"{CA} with λ", f"{CA}, first layer"
+
+
+def best_reading(equation):
+    """In each dimension, the reading with the least validation error."""
+    rows = pd.concat(
+        compare(both, arm, "standard") for arm in (CA, WHOLE, FIRST)
+    ).filter(like=equation, axis=0)
+    error = both.assign(last=both.val_error.str[-1]).pivot_table(
+        "last", "problem", "arm"
+    )
+    rows = rows[
+        rows.arm == error[[CA, WHOLE, FIRST]].idxmin(axis=1)[rows.index]
+    ]
+    return rows.set_axis(rows.index + ", as `" + rows.arm + "`,")
+
+
+def show_ratios(equations, name, alt):
+    rows = main[main.problem.str.contains(equations)]
+    lesson.show(plots.ratios(rows, "standard"), name, alt)
+
+
+# %% [markdown]
+# ### Claim 1: the method lowers the error on the wave
+#
+# *Sections:* "Empirical Results" and "Empirical Discussion". A fixed box throws away short waves
+# that matter, and the method keeps them.
+#
+# *Reading:* the best of the three. *Experiment:* the main one, on our wave data.
+
+# %%
+show_ratios("wave", "wave", alt="ALT")
+rows = best_reading("wave")
+judge(rows.better, f"Against the standard FNO: {listed(rows)}")
+
+# %% [markdown]
+# **Figure 11.3.** Test error on the wave, as a ratio to the standard FNO's. The bars are 95%
+# intervals, and some are narrower than the dot. Left of the line is better.
+#
+# Our gain is far larger than the write-up's. In one dimension a box of equal size does as well as
+# the chosen modes, so what helps there is their number. In two dimensions the choice itself helps.
+# The dips in the wave's spectrum cut the chosen set into rings, which a rectangle fits badly.
+
+# %% [markdown]
+# ### Claim 2: it lowers the error on heat, and changes little on Poisson
+#
+# *Sections:* the same two. Noisy modes are filtered out on heat, while on Poisson the low modes
+# already hold nearly everything.
+#
+# *Reading:* the best of the three. For Poisson, "changes little" means that the error is not
+# clearly higher. *Experiment:* the main one, on our heat and Poisson data.
+
+# %%
+show_ratios("heat|poisson", "heat_and_poisson", alt="ALT")
+rows = best_reading("heat")
+judge(rows.better, f"The gain on heat: {listed(rows)}")
+rows = best_reading("poisson")
+judge(~rows.worse, f"Little change on Poisson: {listed(rows)}")
+
+# %% [markdown]
+# **Figure 11.4.** The same ratios on heat and Poisson.
+#
+# TEXT2
+
+# %% [markdown]
+# ### Claim 3: its descent is smoother
+#
+# *Section:* "Empirical Discussion". The standard FNO's loss jumps on heat, and the method's does
+# not, because ill-conditioned modes no longer bounce between the walls of narrow valleys.
+#
+# *Reading:* we judge what was seen apart from why it happens. *Experiment:* in each 1D trial on
+# heat, we count the epochs in which the error on fresh samples rose by more than 5%.
+
+# %%
+heat = one_d[one_d.problem == "heat"].query("arm not in ['ridge', 'auto']")
+heat = heat.assign(
+    jumps=heat.val_error.map(lambda e: (np.diff(np.log(e)) > 0.05).sum())
+)
+figure, ax = plots.panels(height=4.6)
+means = heat.groupby("arm", sort=False)[["test_error", "jumps"]].mean()
+for arm, ink in plots.palette(means.index).items():
+    ax.semilogx(*means.loc[arm], "o", color=ink, ms=11, alpha=0.8, label=arm)
+ax.set(xlabel="relative test error", ylabel="jumps in 50 epochs")
+plots.plain_ticks(ax.xaxis)
+plots.legend_below(figure)
+lesson.show(figure, "jumps", alt="ALT")
+
+jumps = heat.pivot(index="seed", columns="arm", values="jumps")
+for rival, point in (
+    ("standard", "The smoother descent"),
+    ("box of equal size", "That the choice of modes is what causes it"),
+):
+    pairs = jumps[[CA, rival]].dropna()
+    test = stats.ttest_rel(pairs[CA], pairs[rival], alternative="less")
+    judge(
+        [2 * test.pvalue < 0.05],
+        f"{point}: {pairs[CA].mean():.1f} jumps with the chosen modes,"
+        f" against {pairs[rival].mean():.1f} for `{rival}`.",
     )
 
-rows = compare(top_k, CA, "standard")
-wins = rows.ratio[rows.better]
-claim(
-    "The top K modes by score are a better choice than the first K.",
-    f"The score is clearly better in {rows.better.sum()} of our {len(rows)}"
-    " comparisons, each time with a small K. Its ratios"
-    f" there run from ×{wins.min():.2g} to ×{wins.max():.2g}. The box is"
-    " clearly better in"
-    f" {(~rows.better & (rows.p < 0.05)).sum() or 'none'}.",
-    rows.better,
-)
+# %% [markdown]
+# **Figure 11.5.** The mean number of jumps against the mean final error, for each arm on heat.
+#
+# TEXT3
+
+# %% [markdown]
+# ### Claim 4: the penalty improves the conditioning, and so speeds up descent
+#
+# *Section:* "Gradient Descent Convergence". With $\lambda > 0$ the Hessian has a lower condition
+# number, so gradient descent converges faster and the method's landscape is better conditioned.
+#
+# *Reading:* the proof is about each mode's regression. *Experiment:* we run gradient descent on a
+# regression with $\kappa = 10$, and count the steps that bring it a thousand times closer to its
+# minimum.
 
 # %%
-rows = compare(shapes, "static, 60 modes", "box like static")
-claim(
-    "In 2D, a chosen shape does what no rectangle can.",
-    "It helped where the energy's shape suits a rectangle badly. For the 60"
-    " modes of the recommended rule, against the best rectangle of that size:"
-    f" {listed(rows)}",
-    rows.better,
-)
+X = torch.diag(torch.tensor([1, 0.1], dtype=torch.float64))
+penalties, counted = [0, 0.001, 0.01, 0.1, 1], []
+for lam in penalties:
+    path = descend(X, X.sum(1), lam, steps=2000)
+    distance = (path - path[-1]).norm(dim=1)
+    counted.append(int((distance > distance[0] / 1000).sum()))
 
-(cost,) = lesson.benchmark("analysis")["tables"][
-    "The write-up's precomputation"
-]
-claim(
-    "Choosing the modes adds under 0.5% to the training time.",
-    f"It adds {cost['percent']:.2g}%. The training itself is slower or faster"
-    " according to how many modes are kept.",
-    [cost["percent"] < 0.5],
+figure, ax = plots.panels(height=2.6)
+ax.bar_label(ax.bar([str(lam) for lam in penalties], counted))
+ax.set(xlabel="penalty λ", ylabel="steps", ylim=(0, 400))
+lesson.show(
+    figure,
+    "steps",
+    alt="The number of steps falls from over 300 to under 10 as lambda grows.",
+)
+judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
+
+# %% [markdown]
+# **Figure 11.6.** The steps that gradient descent needs on one regression.
+#
+# For a whole FNO, the claim is *confirmed under stated conditions*
+# ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
+# curvature, by about a third, which allows longer steps. But the loss also curves downwards in some
+# directions, which the proof does not cover, and the penalty did not make training faster.
+
+# %% [markdown]
+# ### Claim 5: a fixed penalty adds bias, which explains the result on Poisson
+#
+# *Sections:* "Empirical Discussion" and "Potential Methodological Extensions". Poisson's low modes
+# have no noise to filter, so the penalty only makes the network underfit.
+#
+# *Reading:* the penalty acts on the network's weights, and is large enough to matter.
+# *Experiment:* the fixed penalties of [notebook 05](05_hessian_conditioning.ipynb), on Poisson.
+
+# %%
+fixed = lesson.full_size("fixed_lambda")
+poisson = fixed[fixed.problem == "poisson"]
+poisson = poisson[~poisson.arm.str.contains("ridge|hessian")]
+lesson.show(
+    plots.sweep(statistics.with_settings(poisson), "penalty λ"),
+    "bias",
+    alt=(
+        "The error on Poisson rises with the penalty. Even with no penalty it"
+        " is far above the standard FNO's."
+    ),
+)
+rows = compare(poisson, f"{CA} with penalty, λ = 1", CA)
+judge(rows.worse, f"With λ = 1, against no penalty: {listed(rows)}")
+
+# %% [markdown]
+# **Figure 11.7.** The error on Poisson as the penalty grows.
+#
+# The bias is real, and it would be enough to explain the write-up's loss of 6%. It does not
+# explain *our* much larger loss, which is already there without a penalty and comes from keeping
+# too few modes.
+
+# %% [markdown]
+# ### Claim 6: the data chooses better modes than a fixed box
+#
+# *Section:* "Adaptive Truncation Rule". The $K$ modes with the highest score adapt the set to the
+# equation's physics.
+#
+# *Reading:* the box has $K$ modes too, so that $\eta$ plays no part. *Experiment:* five values of
+# $K$ on each of three equations, from [notebook 04](04_truncation_1d.ipynb).
+
+# %%
+top_k = lesson.full_size("top_k")
+lesson.show(
+    plots.sweep(statistics.with_settings(top_k), "modes K"),
+    "top_k",
+    alt=(
+        "With few modes, the top K by score lie below the box. With many,"
+        " their bands overlap."
+    ),
+)
+rows = compare(statistics.by_setting(top_k, "K"), CA, "standard")
+wins = rows.ratio[rows.better]
+judge(
+    rows.better,
+    f"The score is clearly better in {len(wins)} of the {len(rows)}"
+    f" comparisons, with ratios from ×{wins.min():.2g} to ×{wins.max():.2g},"
+    f" each time for a small K. The box is in {rows.worse.sum() or 'none'}.",
 )
 
 # %% [markdown]
-# ### The extensions ([notebook 06](06_learnable_regularisation.ipynb), [notebook 07](07_per_layer_truncation.ipynb) and [notebook 08](08_dynamic_truncation.ipynb))
+# **Figure 11.8.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
+
+# %% [markdown]
+# ## The other claims
+#
+# ### The extensions
+#
+# The write-up offers these as ideas, under "Potential Methodological Extensions", and reports no
+# results for them. So what we test is its expectations.
+#
+# **A learned penalty avoids the bias of a fixed one** ("Learnable Regularization via Bilevel
+# Optimization"). *Reading:* Algorithm 1 sees fields of unit variance through PyTorch's transform,
+# and its $\lambda_k$ penalises the weights. *Experiment:* against a fixed $\lambda = 1$, from
+# [notebook 06](06_learnable_regularisation.ipynb).
 
 # %%
-rows = compare(layers, "per_layer as written", CA)
-claim(
-    "A set for each layer is better than one set for all.",
-    "It helped where the layers' sets were several times larger than the"
-    " single set. Against the written rule's single set:"
-    f" {listed(rows)}",
+learned = lesson.full_size("algorithm_1")
+arms = ["learned_lambda with penalty", f"{CA} with penalty, λ = 1"]
+trials = pd.concat([learned, fixed]).query("arm in @arms")
+rows = compare(trials, *arms)
+judge(rows.better, f"{listed(rows)} It does so by keeping λ close to zero.")
+
+# %% [markdown]
+# **A set for each layer suits a network better than one set for all** ("Per-Layer Spectral
+# Truncation"). *Reading:* Algorithm 2, with a bootstrap of 15% of the epochs. *Experiment:*
+# against the single set, from [notebook 07](07_per_layer_truncation.ipynb).
+
+# %%
+rows = compare(lesson.full_size("per_layer"), "per_layer as written", CA)
+judge(
     rows.better,
+    f"{listed(rows)} It helped where the layers' sets were several times"
+    " larger than the single set.",
 )
 
+# %% [markdown]
+# **Updating the set from the residual lowers the error** ("Dynamic Spectral Truncation").
+# *Reading:* three updates, less the last, which no training follows. *Experiment:* against the
+# fixed set, from [notebook 08](08_dynamic_truncation.ipynb).
+
+# %%
+updates = lesson.full_size("dynamic")
 rows = compare(updates, "dynamic as written, no final update", CA)
-literal = compare(updates, "dynamic as written", CA)
-claim(
-    "Updating the set from the residual lowers the error.",
-    "We leave out the schedule's final update, which no training follows."
-    f" Against the written rule's fixed set: {listed(rows)} With that update,"
-    f" the wave's ratio would be ×{literal.ratio['wave']:.2g}.",
+judge(rows.better, listed(rows))
+
+# %% [markdown]
+# **In 2D, the chosen set can have a shape that no rectangle has** ("Extension to Two-Dimensional
+# Domains"). Figures 9.3 to 9.5 confirm that. We also ask whether it pays. *Experiment:* against
+# the best rectangle of the same size, from [notebook 09](09_truncation_2d.ipynb).
+
+# %%
+shapes = lesson.full_size("truncation_2d")
+rows = compare(shapes, CA, "box like condition_aware")
+judge(
     rows.better,
+    f"{listed(rows)} It pays where the energy suits a rectangle badly. A"
+    " rectangle's size is rounded up, which favours it when the set is small.",
 )
+
+# %% [markdown]
+# ### The cost
+#
+# **Choosing the modes adds under 0.5% to the training time** ("Discussion of Computational
+# Concerns"). *Reading:* the analysis itself, since training is slower or faster according to how
+# many modes are kept. *Experiment:* a timing at the size of the author's code.
+
+# %%
+timings = lesson.benchmark("analysis")["tables"]
+(cost,) = timings["The write-up's precomputation"]
+judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 
 # %% [markdown]
 # ### The theory
@@ -366,53 +531,64 @@ claim(
 # These claims are checked by the assertions and figures of the notebooks named, so their verdicts
 # are written out.
 #
-# **Ridge regression has the stated solution, gradient and Hessian.** *Confirmed*
-# ([notebook 03](03_regression_per_mode.ipynb) and [notebook 05](05_hessian_conditioning.ipynb)).
+# **Ridge regression has the stated solution and Hessian** ("Adaptive Truncation Rule" and "Hessian
+# Spectrum and Conditioning"). *Confirmed*, by [notebook 03](03_regression_per_mode.ipynb) and
+# [notebook 05](05_hessian_conditioning.ipynb).
 #
-# **The energy of many smooth solutions falls like a power of $|k|$.** *Confirmed under stated
-# conditions* ([notebook 02](02_datasets.ipynb)). It does for Poisson, Darcy and the wave. With
-# friction, it falls faster than any power.
+# **The energy of many smooth solutions falls like a power of $|k|$** ("Motivation"). *Confirmed*,
+# by fitting a power to each dataset in [notebook 02](02_datasets.ipynb). It fits Poisson, Darcy and
+# the wave. With friction, the energy falls faster still.
 #
-# **An ill-conditioned mode has unstable weights.** *Confirmed*
-# ([notebook 03](03_regression_per_mode.ipynb)). Their variance grows like $\kappa^2$. That alone
-# did not harm the predictions.
+# **An ill-conditioned mode has unstable weights** ("Motivation"). *Confirmed*, by refitting under
+# fresh noise in [notebook 03](03_regression_per_mode.ipynb). Their variance grows like $\kappa^2$.
 #
-# **Dividing the energy by $\kappa$ gives a better ranking.** *Confirmed under stated conditions*
-# ([notebook 03](03_regression_per_mode.ipynb)). It helps when the target needs the weak
-# direction, and noise hides it. In the two other cases that we tried, the energy alone ranked
-# better.
+# **Modes should be both energetic and well conditioned** ("Adaptive Truncation Rule"). We read
+# this as saying that the score ranks them better than the energy alone. *Confirmed under stated
+# conditions*, by [notebook 03](03_regression_per_mode.ipynb). It does when the target needs the
+# weak direction, and noise hides it. In our two other cases, the energy alone ranked better.
 #
-# **Spectral decay makes high modes ill-conditioned.** *Confirmed under stated conditions*
-# ([notebook 03](03_regression_per_mode.ipynb)). There must be several channels, which decay at
-# different rates.
+# **Spectral decay makes high modes ill-conditioned** ("Convergence Rate of Gradient Descent").
+# *Confirmed under stated conditions*, by [notebook 03](03_regression_per_mode.ipynb). There must be
+# several channels, which decay at different rates.
 #
-# **The penalty lowers the Hessian's condition number and speeds up descent.** *Confirmed under
-# stated conditions* ([notebook 05](05_hessian_conditioning.ipynb)). The proof is right for one
-# regression with unequal singular values. In a whole FNO we found negative curvature, which the
-# proof does not cover. We did find that the chosen modes lowered the loss's largest curvature.
+# **Each mode's penalty can be learned in 50 to 100 gradient steps** ("Learnable Regularization via
+# Bilevel Optimization"). *Confirmed under stated conditions*, by
+# [notebook 06](06_learnable_regularisation.ipynb). The data's scale must suit the starting value
+# and the step size. With PyTorch's transform, the fit is almost exact on our three linear problems.
 #
-# **Each mode's penalty can be learned by gradient descent.** *Confirmed under stated conditions*
-# ([notebook 06](06_learnable_regularisation.ipynb)). The data's scale must suit the starting
-# value and the step size. At a suitable scale, it finds the best penalty in Figure 6.2. With
-# PyTorch's own scaling of the transform, its fit is almost exact on our three linear problems. We
-# tried one way of carrying the learned penalty into a network, at a less favourable scale. It
-# raised the error, but that test rests on our own choices.
+# **The layers' sets need not nest for waves** ("Per-Layer Spectral Truncation"). *Confirmed*, by
+# [notebook 07](07_per_layer_truncation.ipynb), where the sets shrink with depth for heat.
 #
-# **The sets shrink with depth for heat, and need not for waves.** *Confirmed*
-# ([notebook 07](07_per_layer_truncation.ipynb)).
+# **In 2D, the chosen modes form a disk if the equation has no preferred direction** ("Extension to
+# Two-Dimensional Domains"). *Confirmed under stated conditions*, by
+# [notebook 09](09_truncation_2d.ipynb). The domain must be periodic, and the inputs' energy must
+# fall evenly in all directions.
 #
-# **In 2D, the chosen modes form a disk if the equation has no preferred direction.** *Confirmed
-# under stated conditions* ([notebook 09](09_truncation_2d.ipynb)). The domain must be periodic,
-# and the inputs' energy must fall evenly in all directions.
+# ### The numbers in its table
 #
-# We have not tested the write-up's remarks on the smoothness of its training curves, nor how its
-# results change when one $\lambda$, shared by all the modes, is varied.
+# *Cannot be determined.* The write-up does not describe its datasets, and its code has had several
+# versions of them, so we cannot tell which one made the table. Our experiments use data of our
+# own, and cannot show that its numbers are wrong. We did rebuild the Poisson data of commit
+# `7d65f47`, and ran one seed at the author's size, which came close to the table's 0.0006.
+
+# %%
+original = lesson.full_size("original")
+lesson.say(
+    "Our mean squared errors are {:.4f} for the standard FNO and {:.4f} for"
+    " the method.".format(*original[original.problem == "poisson"].test_mse)
+)
+
+# %% [markdown]
+# Our own results in the write-up's format are in the tables for [1D](../results/truncation_1d.md)
+# and [2D](../results/write_up_2d.md).
 #
-# ### Misprints
+# ### Errata
+#
+# These are small slips, and no verdict above depends on them.
 #
 # - Crank-Nicolson's denominator should be $2 h^2$, and not $(2 h)^2$
 #   ([notebook 02](02_datasets.ipynb)).
-# - In the write-up's table of results, the wave's errors and its gain disagree.
+# - In the table of results, the wave's two errors do not show the gain that stands beside them.
 # - Eq. 3 needs a conjugate and a real part ([notebook 06](06_learnable_regularisation.ipynb)).
 # - The text says that its updates crowd towards the end of training, but its formula crowds them
 #   towards the start ([notebook 08](08_dynamic_truncation.ipynb)).

@@ -6,7 +6,7 @@ from truths import at_dc, white
 
 import cafno_utils as ca
 from cafno_utils.spectral.hessian import curvature, descend, gradient, hessian
-from cafno_utils.spectral.regularisation import algorithm_1, gain
+from cafno_utils.spectral.regularisation import algorithm_1
 from cafno_utils.spectral.ridge import RidgeError
 
 
@@ -110,7 +110,6 @@ def test_the_leave_one_out_optimum():
     assert lam.item() == approx(10 / 11, rel=1e-3)
     assert ca.ridge(spectrum, lam).real.item() == approx(11 / 9, rel=1e-4)
     assert RidgeError(spectrum, data, True)(lam[:, None]).item() == approx(360 / 43)
-    assert gain(spectrum, data).item() == approx(14 - 360 / 43)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e3])

@@ -10,7 +10,7 @@ from truths import at_dc, grids, white, with_energies
 import cafno_utils as ca
 from cafno_utils.spectral import analysis, noise
 from cafno_utils.spectral.boundaries import JUMP, edge_jump, has_mean_field
-from cafno_utils.spectral.geometry import best_box, nearest_disk
+from cafno_utils.spectral.geometry import best_box
 
 
 def kept(modes):
@@ -188,9 +188,3 @@ def test_the_best_box_follows_the_energy():
     field.multiplier = torch.eye(1)
     u = field(white(20, 1, (16, 16)))
     assert best_box(ca.analyze(ca.Pairs(u, u)), 17) == ca.ModeSet.box(2, 6)
-
-
-def test_the_nearest_disk():
-    k = ca.ModeSet.box(9, 9).wavenumbers
-    assert nearest_disk(ca.ModeSet(k[k.square().sum(1) <= 25])) == (5, 1)
-    assert nearest_disk(ca.ModeSet(k[k.prod(1) == 0]))[1] < 0.5

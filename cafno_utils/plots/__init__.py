@@ -2,7 +2,15 @@
 
 from cafno_utils.plots.fields import draw_field, prediction
 from cafno_utils.plots.modes import draw_modes, mode_image
-from cafno_utils.plots.style import COLOURS, STYLE, colour, legend_below, panels, plain_ticks
+from cafno_utils.plots.style import (
+    COLOURS,
+    STYLE,
+    colour,
+    legend_below,
+    palette,
+    panels,
+    plain_ticks,
+)
 from cafno_utils.plots.suite import COSTS, against, ratios, ratios_by_arm, seen_and_fresh
 from cafno_utils.plots.trials import curves, errors, sweep
 
@@ -18,6 +26,7 @@ __all__ = [
     "errors",
     "legend_below",
     "mode_image",
+    "palette",
     "panels",
     "plain_ticks",
     "prediction",

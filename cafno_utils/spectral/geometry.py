@@ -1,4 +1,4 @@
-"""Plain shapes to set beside a chosen set of modes: the best rectangle, and the nearest disk."""
+"""The best rectangle of modes, to set beside a chosen set."""
 
 import numpy as np
 
@@ -29,14 +29,3 @@ def best_box(spectrum: Spectrum, count: int) -> ModeSet:
         raise ValueError(f"grid {spectrum.grid} has no box of {count} modes")
     best = np.unravel_index(np.where(tight, energy, -1).argmax(), energy.shape)
     return ModeSet.box(*(int(m) + 1 for m in best))
-
-
-def nearest_disk(modes: ModeSet) -> tuple[float, float]:
-    """The radius K* of the disk |k| ≤ K* most like the set, and their intersection over union."""
-    k = modes.numpy()
-    squares = np.sort((k**2).sum(1))
-    lattice = ModeSet.box(*[int(squares[-1] ** 0.5) + 2] * modes.dim).numpy()
-    disk = np.sort((lattice**2).sum(1)).searchsorted(squares, "right")
-    shared = squares.searchsorted(squares, "right")
-    overlap = shared / (len(k) + disk - shared)
-    return float(squares[overlap.argmax()] ** 0.5), float(overlap.max())

@@ -49,11 +49,3 @@ def learn_lambda(
     """
     error = RidgeError(spectrum, data, leave_one_out)
     return algorithm_1(error)[-1] if as_written else scale_free(error)
-
-
-def gain(spectrum: Spectrum, train: Any) -> Tensor:
-    """The energy of each mode that the ridge fit predicts for a sample left out of it."""
-    error = RidgeError(spectrum, train, leave_one_out=True)
-    lam = scale_free(error)
-    unfitted, fitted = error(torch.stack([torch.full_like(lam, torch.inf), lam], 1)).unbind(1)
-    return spectrum.multiplicity * (unfitted - fitted)

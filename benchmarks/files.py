@@ -1,6 +1,6 @@
-"""Memory and time of `cafno analyze` on a 4 GiB file, of loading, and of the command's start-up.
+"""Memory and time of `cafno analyze` and `cafno fit` on a 4 GiB file, of loading, and of start-up.
 
-    python benchmarks/files.py        # needs 4 GiB of temporary disk
+    python benchmarks/files.py        # needs 8 GiB of temporary disk
 
 Every measurement is a new process. This one never imports torch, since a child's peak memory
 starts from its parent's.
@@ -23,6 +23,9 @@ import numpy as np
 from cafno_utils.storage import atomic
 
 SAMPLES, GRID, BLOCK = 32768, (128, 128), 128  # inputs and targets are 2 GiB each
+HELD = 4096  # samples: 512 MiB, the most that `fit` trains on in memory
+# The smaller the model, the more of its time goes to reading.
+MODELS = {"default": [], "small": ["--scheme", "standard", "--width", "8", "--modes", "8"]}
 CAFNO = """
 import sys
 from memory import peak_mib
@@ -84,6 +87,15 @@ def measure(*args: str, repeats: int = 1) -> dict[str, float]:
     return {"seconds": round(min(seconds), 2), "peak_mib": round(max(peaks))}
 
 
+def one_epoch(file: list[str], options: list[str]) -> dict[str, object]:
+    """The whole command, on as many samples as it holds in memory and on all of them."""
+    model = Path(file[0]).with_name("model")
+    command = ["fit", *file, *options, "--epochs", "1", "--out", str(model), "--force"]
+    held, whole = measure(*command, "--samples", str(HELD)), measure(*command)
+    share = held["seconds"] / HELD / (whole["seconds"] / SAMPLES)
+    return {"in_memory": held, "on_disk": whole, "share_of_speed": round(share, 2)}
+
+
 def main() -> None:
     results: dict[str, object] = {
         "machine": {"cores": os.cpu_count(), "cpu": platform.machine(), "torch": version("torch")},
@@ -107,6 +119,7 @@ def main() -> None:
                 "without_start_up": round((whole - start) / (tenth - start), 1),
             }
             if name == "hdf5":
+                results["fit"] = {model: one_epoch(file, more) for model, more in MODELS.items()}
                 results["load"] = json.loads(
                     subprocess.check_output([sys.executable, "-c", LOAD, *file])
                 )

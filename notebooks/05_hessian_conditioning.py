@@ -411,12 +411,13 @@ lesson.show(
 # modes alone, and grey is the standard FNO.
 #
 # Compare each line with the orange level. The penalty on the weights does nothing while it is
-# small, and then does harm. That is the bias of Figure 5.3. The Hessian bridge gains a little when
-# its correction is mild.
+# small, and then does harm. That is the bias of Figure 5.3. The Hessian bridge does harm when its
+# correction is strong, and otherwise changes little.
 #
 # The ridge bridge gains the most. On heat and Poisson it is best with the least $\lambda$, so the
 # gain comes from having the linear fit in the model, and not from penalising it. The wave is
-# different: there a middling $\lambda$ is far better than a small one. We do not know why.
+# different: there a middling $\lambda$ is better than a small one, by an amount that varies widely
+# from seed to seed. We do not know why.
 #
 # Next we give each bridge the $\lambda$ with the least *validation* error on each problem, and
 # compare the test errors.

@@ -456,10 +456,24 @@ for bridge in ("hessian", "ridge", "penalty"):
 ax.axvline(1, color="C1", linewidth=1)
 ax.set(xlabel="test error ÷ that with no penalty", ylim=(-0.5, 2.5))
 plots.legend_below(figure)
-lesson.show(figure, "learned_and_fixed", alt="ALT")
+lesson.show(
+    figure,
+    "learned_and_fixed",
+    alt=(
+        "Under the penalty and ridge bridges, the learned lambda does about as"
+        " well as a small fixed one. Under the Hessian bridge it is the worst."
+    ),
+)
 
 # %% [markdown]
-# **Figure 6.7.** TEXT
+# **Figure 6.7.** The test error under each bridge, as a ratio to the same modes with no penalty.
+# Each mark is a geometric mean over four problems and five seeds.
+#
+# Under the penalty bridge, the learned $\lambda_k$ does what the write-up hoped. It avoids the
+# bias of a large fixed penalty, and matches the best fixed one without a search. Under the ridge
+# bridge it gains clearly. In both cases the reason is that $\lambda_k$ starts tiny beside the
+# squared singular values, and stays there. The same tiny value makes the Hessian bridge's
+# correction far too strong. The [full table](../results/algorithm_1.md) has each problem.
 
 # %% [markdown]
 # ## Summary

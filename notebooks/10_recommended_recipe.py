@@ -406,7 +406,9 @@ for row in statistics.overall(networks, "standard").itertuples():
 # ## Which part does the work?
 #
 # To find out, we remove one part at a time and see how much the error rises. Such an experiment
-# is called an *ablation*. Without selection, `auto` uses the tuned FNO's box.
+# is called an *ablation*. Without selection, `auto` uses the tuned FNO's box. We also remove a
+# small rule that we have not met, `noise_rate`. It lowers the learning rate when the targets are
+# very noisy, so that the steps do not chase the noise. It acts on only one of these problems.
 
 # %%
 ablation = lesson.full_size("ablation")
@@ -417,7 +419,7 @@ lesson.show(
     "ablation",
     alt=(
         "Removing the preconditioner raises the mean error the most, then"
-        " removing the symmetries. Removing selection raises it the least."
+        " removing the symmetries. Each of the other four raises it a little."
     ),
 )
 
@@ -425,8 +427,8 @@ lesson.show(
 # **Figure 10.8.** How much the error rises when one part is removed. This study has one seed, so
 # trust only the diamonds and the large effects.
 #
-# **Most of the gain comes from the preconditioner and the symmetries, and the least from
-# selection.** In fact, the tuned box is as good as the chosen set or slightly better on seven
+# **Most of the gain comes from the preconditioner and the symmetries, and little from
+# selection.** In fact, the tuned box is about as good as the chosen set on seven
 # problems. The one far dot in that row is Burgers, where the box has only 8 modes. What
 # selection saves is the tuning: the baseline needed 9 or 16 training runs for each problem to
 # find its setting.

@@ -186,7 +186,7 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 # - *confirmed*, if it held in every case that we tried;
 # - *confirmed under stated conditions*, if it held in some;
 # - *not reproduced*, if it held in none, which speaks only for our readings and our sizes;
-# - *cannot be determined*, if no experiment of ours can settle it.
+# - *cannot be determined*, if our experiments do not settle it.
 #
 # Where a claim was tested in trials, the next cell computes its verdict from them. Each ratio is
 # the method's error divided by its rival's, so below 1 is better. A ratio marked "unclear" is
@@ -194,13 +194,13 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 
 
 # %%
-def judge(checks, evidence):
+def judge(checks, evidence, unsettled=False):
     if all(checks):
         verdict = "Confirmed"
     elif any(checks):
         verdict = "Confirmed under stated conditions"
     else:
-        verdict = "Not reproduced"
+        verdict = "Cannot be determined" if unsettled else "Not reproduced"
     lesson.say(f"***{verdict}.*** {evidence}")
 
 
@@ -241,7 +241,7 @@ def listed(rows):
 #   of [notebook 05](05_hessian_conditioning.ipynb).
 # - `condition_aware, first layer` chooses only among the modes of the standard box, and only for
 #   the first layer. The text does not describe this, but the code does it (dvdawg/smoothoperator,
-#   commit `e25d32b`). A later commit, `2c5f5f5`, uses that choice in every layer.
+#   commit `e25d32b`). Commit `2c5f5f5` uses that choice in every layer.
 
 # %%
 two_d = lesson.full_size("write_up_2d")
@@ -284,7 +284,15 @@ def show_ratios(equations, name, alt):
 # *Reading:* the best of the three. *Experiment:* the main one, on our wave data.
 
 # %%
-show_ratios("wave", "wave", alt="ALT")
+show_ratios(
+    "wave",
+    "wave",
+    alt=(
+        "On the wave, the chosen modes have half the standard FNO's error or"
+        " less, and still less with the penalty. In the first layer alone they"
+        " change nothing."
+    ),
+)
 rows = best_reading("wave")
 judge(rows.better, f"Against the standard FNO: {listed(rows)}")
 
@@ -306,16 +314,29 @@ judge(rows.better, f"Against the standard FNO: {listed(rows)}")
 # clearly higher. *Experiment:* the main one, on our heat and Poisson data.
 
 # %%
-show_ratios("heat|poisson", "heat_and_poisson", alt="ALT")
+show_ratios(
+    "heat|poisson",
+    "heat_and_poisson",
+    alt=(
+        "On heat and Poisson, the chosen modes in every layer have several"
+        " times the standard FNO's error. In the first layer alone they are"
+        " level with it."
+    ),
+)
 rows = best_reading("heat")
-judge(rows.better, f"The gain on heat: {listed(rows)}")
+leaning = ((rows.ratio < 1) & ~rows.better).any()  # but within seed noise
+judge(rows.better, f"The gain on heat: {listed(rows)}", unsettled=leaning)
 rows = best_reading("poisson")
 judge(~rows.worse, f"Little change on Poisson: {listed(rows)}")
 
 # %% [markdown]
 # **Figure 11.4.** The same ratios on heat and Poisson.
 #
-# TEXT2
+# Here the reading decides the result. In every layer, the modes that hold 95% of the energy are too
+# few for these steep spectra, with a penalty or without one. In the first layer alone, the other
+# layers make up for that, and we come close to the write-up's picture: a tie on Poisson, and
+# perhaps a small gain on heat. We have tried that reading only in one dimension, and on too few
+# seeds to confirm so small a gain.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother
@@ -338,7 +359,14 @@ for arm, ink in plots.palette(means.index).items():
 ax.set(xlabel="relative test error", ylabel="jumps in 50 epochs")
 plots.plain_ticks(ax.xaxis)
 plots.legend_below(figure)
-lesson.show(figure, "jumps", alt="ALT")
+lesson.show(
+    figure,
+    "jumps",
+    alt=(
+        "Arms with a lower final error have more jumps. The chosen modes and"
+        " the box of equal size lie together, with the fewest."
+    ),
+)
 
 jumps = heat.pivot(index="seed", columns="arm", values="jumps")
 for rival, point in (
@@ -356,7 +384,11 @@ for rival, point in (
 # %% [markdown]
 # **Figure 11.5.** The mean number of jumps against the mean final error, for each arm on heat.
 #
-# TEXT3
+# The write-up's observation holds. But a plain box of the same size is just as smooth, and across
+# the arms, the lower the error, the more jumps there are. So in our trials, the smoothness comes
+# from keeping few modes, and not from which ones are kept. This is no strong test of the
+# explanation, since our heat data has $\kappa = 1$ at every mode. So did the data of the author's
+# code at commit `7d65f47`, which had one input channel.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -567,9 +599,10 @@ judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 # ### The numbers in its table
 #
 # *Cannot be determined.* The write-up does not describe its datasets, and its code has had several
-# versions of them, so we cannot tell which one made the table. Our experiments use data of our
-# own, and cannot show that its numbers are wrong. We did rebuild the Poisson data of commit
-# `7d65f47`, and ran one seed at the author's size, which came close to the table's 0.0006.
+# versions of them, so we cannot tell which one made the table. Our three problems follow the
+# equations and parameters of commit `2c5f5f5`, at other sizes, so they cannot show that its numbers
+# are wrong. We also rebuilt the Poisson data of commit `7d65f47`, and ran one seed at the author's
+# size, which came close to the table's 0.0006.
 
 # %%
 original = lesson.full_size("original")

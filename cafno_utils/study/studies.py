@@ -126,7 +126,13 @@ STUDIES = {
         | {"condition_aware, first layer": STANDARD | WRITE_UP | {"first_layer_mask": True}},
         one_d(80),
         tuned=partial(best_lambda, "fixed_lambda"),
-        fewer_seeds={"static": 10, "condition_aware, first layer": 10, "auto": 5},
+        fewer_seeds={
+            "box of equal size": 10,
+            "static": 10,
+            "condition_aware with λ": 10,
+            "condition_aware, first layer": 10,
+            "auto": 5,
+        },
     ),
     "write_up_2d": Study(
         LINEAR,

@@ -267,7 +267,7 @@ def best_reading(equation):
     rows = rows[
         rows.arm == error[[CA, WHOLE, FIRST]].idxmin(axis=1)[rows.index]
     ]
-    return rows.set_axis(rows.index + ", as `" + rows.arm + "`,")
+    return rows.set_axis(rows.index + " (`" + rows.arm + "`)").sort_index()
 
 
 def show_ratios(equations, name, alt):
@@ -354,8 +354,11 @@ heat = heat.assign(
 )
 figure, ax = plots.panels(height=4.6)
 means = heat.groupby("arm", sort=False)[["test_error", "jumps"]].mean()
-for arm, ink in plots.palette(means.index).items():
-    ax.semilogx(*means.loc[arm], "o", color=ink, ms=11, alpha=0.8, label=arm)
+inks = plots.palette(means.index)
+for arm, marker in zip(inks, "osx^vD", strict=True):
+    ax.semilogx(
+        *means.loc[arm], marker, color=inks[arm], ms=11, mew=2.5, label=arm
+    )
 ax.set(xlabel="relative test error", ylabel="jumps in 50 epochs")
 plots.plain_ticks(ax.xaxis)
 plots.legend_below(figure)
@@ -363,7 +366,7 @@ lesson.show(
     figure,
     "jumps",
     alt=(
-        "Arms with a lower final error have more jumps. The chosen modes and"
+        "The arm with the lowest error jumps most. The chosen modes and"
         " the box of equal size lie together, with the fewest."
     ),
 )
@@ -379,16 +382,17 @@ for rival, point in (
         [2 * test.pvalue < 0.05],
         f"{point}: {pairs[CA].mean():.1f} jumps with the chosen modes,"
         f" against {pairs[rival].mean():.1f} for `{rival}`.",
+        unsettled=rival != "standard",  # for the reason given below
     )
 
 # %% [markdown]
 # **Figure 11.5.** The mean number of jumps against the mean final error, for each arm on heat.
 #
-# The write-up's observation holds. But a plain box of the same size is just as smooth, and across
-# the arms, the lower the error, the more jumps there are. So in our trials, the smoothness comes
-# from keeping few modes, and not from which ones are kept. This is no strong test of the
-# explanation, since our heat data has $\kappa = 1$ at every mode. So did the data of the author's
-# code at commit `7d65f47`, which had one input channel.
+# The write-up's observation holds for the chosen modes, although the ridge bridge brings the jumps
+# back. A plain box of the same size is about as smooth, and arms with a lower error tend to jump
+# more. So in our trials, the smoothness seems to come from keeping few modes, and not from which
+# ones are kept. That is no fair test of the write-up's explanation, since our heat data has one
+# input channel, and so $\kappa = 1$ at every mode.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -423,7 +427,7 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 #
 # For a whole FNO, the claim is *confirmed under stated conditions*
 # ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
-# curvature, by about a third, which allows longer steps. But the loss also curves downwards in some
+# curvature, by about a quarter, which allows longer steps. But the loss also curves downwards in some
 # directions, which the proof does not cover, and the penalty did not make training faster.
 
 # %% [markdown]

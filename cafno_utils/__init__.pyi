@@ -4,6 +4,7 @@ from .data.generate import describe as describe
 from .data.generate import generate as generate
 from .data.generate import generate_trajectories as generate_trajectories
 from .data.metrics import relative_l2 as relative_l2
+from .data.metrics import variation_errors as variation_errors
 from .data.pairs import Pairs as Pairs
 from .data.read import load as load
 from .data.read import stream as stream
@@ -14,6 +15,7 @@ from .model.fno import FNO as FNO
 from .model.layer import FourierLayer as FourierLayer
 from .model.operator import Operator as Operator
 from .model.operator import predict as predict
+from .model.origin import OutsideRange as OutsideRange
 from .model.spectral_conv import SpectralConv as SpectralConv
 from .modes import ModeSet as ModeSet
 from .spectral.analysis import Spectrum as Spectrum

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -5,6 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+
+from cafno_utils.cli import main
 
 ROOT = Path(__file__).parents[1]
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -29,3 +32,21 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.chdir(copy)
     monkeypatch.setenv("PYTHONPATH", os.fspath(copy))
     return copy
+
+
+@pytest.fixture
+def cafno(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder. Returns its JSON, or its error."""
+    monkeypatch.chdir(tmp_path)
+
+    def cafno(line, *more, fails=False):
+        status = main([*line.split(), *map(str, more), "--json"])
+        out, err = capsys.readouterr()
+        if not fails:
+            assert status == 0, err
+            return json.loads(out)
+        assert status != 0 and out == "" and err.count("cafno:") == 1
+        assert err.splitlines()[-1].startswith("cafno: ")  # so it is one line
+        return err.splitlines()[-1]
+
+    return cafno

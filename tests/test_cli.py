@@ -1,6 +1,5 @@
 """`cafno analyze`, `fit` and `predict`, called as a user calls them."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -13,9 +12,9 @@ import torch
 from matplotlib.image import imread
 
 import cafno_utils as ca
-from cafno_utils import workflows
 from cafno_utils.cli import main
 from cafno_utils.training.checkpoint import Checkpoint
+from cafno_utils.workflows.outputs import WRITERS
 
 FIT = "fit heat.npz --out m.safetensors --epochs 4 --width 4 --scheme static"
 
@@ -29,21 +28,9 @@ def heat(n, points, seed=0):
 
 
 @pytest.fixture
-def cafno(tmp_path, monkeypatch, capsys):
-    """Runs a command line in a folder that holds heat.npz. Returns its JSON, or its error."""
-    monkeypatch.chdir(tmp_path)
+def cafno(cafno):
+    """Runs in a folder that holds heat.npz."""
     np.savez("heat.npz", **heat(100, 32))
-
-    def cafno(line, *more, fails=False):
-        status = main([*line.split(), *map(str, more), "--json"])
-        out, err = capsys.readouterr()
-        if not fails:
-            assert status == 0, err
-            return json.loads(out)
-        assert status != 0 and out == "" and err.count("cafno:") == 1
-        assert err.splitlines()[-1].startswith("cafno: ")  # so it is one line
-        return err.splitlines()[-1]
-
     return cafno
 
 
@@ -159,7 +146,9 @@ def test_no_file_is_replaced_unasked(cafno, monkeypatch):
     Path("mine.npy").write_text("mine")
     Path("mine.png").write_text("mine")
     before = {name: Path(name).read_bytes() for name in files()}
-    monkeypatch.setattr(workflows, "fit", lambda *_, **__: pytest.fail("trained before checking"))
+    monkeypatch.setattr(
+        "cafno_utils.workflows.fit.fit", lambda *_, **__: pytest.fail("trained before checking")
+    )
     for line in (
         "fit heat.npz --out m",
         "fit heat.npz --out new --plot mine.png",
@@ -181,7 +170,7 @@ def test_a_failed_write_leaves_the_old_file(cafno, monkeypatch):
 
     cafno("fit heat.npz --out m --scheme ridge")
     Path("u.npy").write_text("old")
-    monkeypatch.setitem(workflows.WRITERS, ".npy", disk_full)
+    monkeypatch.setitem(WRITERS, ".npy", disk_full)
     assert "No space" in cafno("predict m heat.npz --out u.npy --force", fails=True)
     assert Path("u.npy").read_text() == "old" and files() == ["heat.npz", "m", "u.npy"]
 
@@ -285,6 +274,6 @@ def test_common_layouts_go_through_every_command(cafno, write):
 
 def test_a_file_too_large_to_hold_gives_the_same_model(cafno, monkeypatch):
     held = cafno(FIT, "--plot", "p.png")
-    monkeypatch.setattr("cafno_utils.workflows.STREAM_BYTES", 0)
+    monkeypatch.setattr("cafno_utils.workflows.fit.STREAM_BYTES", 0)
     monkeypatch.setattr(ca.stream, "pairs", None)  # which would load it whole
     assert cafno(FIT, "--plot", "p.png", "--force") == held

@@ -136,7 +136,9 @@ def test_a_signal_only_at_twenty_is_found(linear):
     source = v if linear else white(100, 1, (128,), seed=2)
     u = torch.fft.irfft(torch.fft.rfft(source) * (torch.arange(65) == 20))
     spectrum = ca.analyze(ca.Pairs(v, u + 0.05 * white(100, 1, (128,), seed=1)))
-    assert kept(ca.select(spectrum)) == [0, 20]
+    assert kept(ca.select(spectrum, eta=0.999)) == [0, 20]
+    # A signal that is not linear in the inputs may come from any of their modes.
+    assert (kept(ca.select(spectrum)) == [0, 20]) == linear
     assert (
         kept(ca.select(spectrum, budget=1)) == kept(ca.select(spectrum, "score", budget=1)) == [20]
     )

@@ -84,11 +84,12 @@ def test_each_base_scheme_uses_its_rule():
         assert model.modes == [modes] * 2 and model.ridge is None
 
 
-def test_only_non_periodic_data_gets_padding_and_coordinates():
+def test_periodic_axes_get_circles_and_the_others_lines_and_padding():
     periodic = fit(*splits("heat", grid=(16, 16)), epochs=1).model.network
     run = fit(*splits("darcy", 40, (16, 16)), epochs=1)
-    assert not periodic.coordinates and not any(periodic.padding)
-    assert run.model.network.coordinates and all(run.model.network.padding)
+    assert periodic.coordinates == ("circle", "circle") and not any(periodic.padding)
+    assert not fit(*splits("heat"), "standard", epochs=1).model.network.coordinates
+    assert run.model.network.coordinates == ("line", "line") and all(run.model.network.padding)
     for grid in [(32, 32), (33, 33), (32, 33), (8, 8)]:
         out = run.model(torch.full((2, 1, *grid), 3.0))
         assert out.shape == (2, 1, *grid) and out.isfinite().all()
@@ -265,7 +266,7 @@ def test_auto_uses_a_true_symmetry_and_gains_by_it(monkeypatch):
 
 
 def test_auto_finds_no_symmetry_where_there_is_none():
-    run = fit(*overfitted(True), epochs=30, batch_size=4, width=24)
+    run = fit(*overfitted(True), epochs=30, batch_size=4, width=24, coordinates=False)
     last = run.history.iloc[-1]
     assert last.train_error < 0.8 * last.val_error < 0.25 and not run.symmetries
 
@@ -274,7 +275,7 @@ def symmetries_of(operator, inputs, monkeypatch):
     """What is found by a model that is the operator, but for an error of 5%."""
     t, _ = trainer(*ca.Pairs(inputs, operator(inputs)).split(0.5, 0.5))
     t.history = [{"train_error": 0.01, "val_error": 0.05}]
-    monkeypatch.setattr(symmetries, "predict", lambda model, v: 1.05 * operator(v))
+    monkeypatch.setattr(symmetries, "evaluate", lambda model, v: 1.05 * operator(v))
     (part := symmetries.Symmetries()).after_epoch(t)
     return part.names
 
@@ -373,7 +374,7 @@ def test_the_written_rule_drops_what_was_learned(monkeypatch):
         mask = torch.tensor([(k,) in model.modes[0] for k in range(4)])
         return torch.fft.irfft(torch.fft.rfft(data.targets) * mask, 7)
 
-    monkeypatch.setattr(dynamic, "predict", exact)
+    monkeypatch.setattr(dynamic, "evaluate", exact)
     for modes, loss in [([0, 1], 1.1), ([2, 3], 110)] * 2:
         assert t.network.modes == [ca.ModeSet(modes)] * 2
         assert dynamic.residual_energy(t, t.task.raw_spectrum).sum() == pytest.approx(loss)
@@ -551,7 +552,7 @@ def test_files_that_are_not_models(tmp_path):
         (lambda: torch.save(print, path), "not a cafno model"),
         (lambda: save_file({"x": torch.ones(1)}, path), "not a cafno model"),
         (
-            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 3})}),
+            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 4})}),
             "upgrade",
         ),
     ]:

@@ -63,7 +63,7 @@ def analyze(
     force: Force = False,
 ) -> Outcome:
     """Say which Fourier modes a data set needs, and why."""
-    from cafno_utils.workflows import analyze_file
+    from cafno_utils.workflows.analyze import analyze_file
 
     return analyze_file(file, layout, report, force, rule=rule, eta=eta, budget=budget)
 
@@ -88,7 +88,7 @@ def fit(
     force: Force = False,
 ) -> Outcome:
     """Train a model, and score it on held-out samples. Repeat an interrupted fit to resume it."""
-    from cafno_utils.workflows import fit_file
+    from cafno_utils.workflows.fit import fit_file
 
     return fit_file(
         file, layout, out, plot, force, scheme=scheme.split(","), epochs=epochs, width=width,
@@ -107,6 +107,6 @@ def predict(
     force: Force = False,
 ) -> Outcome:
     """Apply a model to a file's inputs, on any grid. With --targets, also score it."""
-    from cafno_utils.workflows import predict_file
+    from cafno_utils.workflows.predict import predict_file
 
     return predict_file(model, file, layout, out, plot, force)

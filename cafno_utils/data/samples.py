@@ -5,16 +5,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.data.frames import fingerprints
+from cafno_utils.data.leaks import independent
+from cafno_utils.data.missing import filled
 from cafno_utils.modes import Grid
+from cafno_utils.progress import note
 
 if TYPE_CHECKING:
     from cafno_utils.data.pairs import Pairs
 
 BATCH_VALUES = 2**20  # a batch of this many values stays in cache through a float64 FFT
 HELD_VALUES = 2**22  # of a file, in memory at one time: 16 MB in float32
+SKETCH_VALUES = 32  # of each input, by which its neighbours are found
 
 
 def as_index(samples: Any) -> Any:
@@ -30,6 +36,7 @@ class Samples(ABC):
     grid: Grid
     channels: tuple[int, ...]  # of the inputs, and of the targets
     groups: Tensor | None = None
+    layout: dict[str, Any] | None = None  # how they were read, if they come from a file
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -55,6 +62,19 @@ class Samples(ABC):
     def batch_size(self) -> int:
         return max(1, BATCH_VALUES // (max(self.channels) * math.prod(self.grid)))
 
+    def cropped(self, grid: Grid) -> "Samples":
+        """The same samples on the first points of each axis."""
+        return self[:].cropped(grid)
+
+    def fingerprints(self) -> np.ndarray:
+        return np.vstack([fingerprints(*batch) for batch in self.batches()])
+
+    def _sketches(self) -> np.ndarray:
+        count = self.channels[0] * math.prod(self.grid)
+        places = np.random.default_rng(0).permutation(count)[:SKETCH_VALUES].tolist()
+        parts = [filled(v).flatten(1)[:, places].cpu() for v, _ in self.batches()]
+        return torch.cat(parts).double().numpy()
+
     def ready(self, device: torch.device) -> "Samples":
         """These samples, fit to be read in any order for training on `device`."""
         return self[:]
@@ -70,19 +90,30 @@ class Samples(ABC):
             yield self[part].pairs(), torch.arange(len(part))
 
     def split(self, *fractions: float, seed: int = 0) -> tuple[Self, ...]:
-        """Shuffle, then cut into disjoint parts: `train, val, test = data.split(0.8, 0.1, 0.1)`."""
+        """Shuffle, then cut into disjoint parts: `train, val, test = data.split(0.8, 0.1, 0.1)`.
+
+        Copies stay together, and so do samples that were cut from one trajectory.
+        """
         if not all(f > 0 for f in fractions) or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
             raise ValueError(f"fractions must be positive and add up to 1, not {fractions}")
-        labels = torch.arange(len(self)) if self.groups is None else self.groups
-        names, group = labels.unique(return_inverse=True)
+        given = np.arange(len(self)) if self.groups is None else self.groups.numpy()
+        found = independent(given, self.fingerprints(), self.channels[0], self._sketches)
+        labels = torch.from_numpy(found).long()
+        names = labels[labels >= 0].unique()
+        if len(names) < len(np.unique(given)) or (labels < 0).any():
+            note(
+                f"{'note':<8} samples share frames, so they are split as {len(names):,} group(s)"
+                + f", with {int((labels < 0).sum()):,} left out between blocks of time"
+                * bool((labels < 0).any())
+            )
         if len(names) < len(fractions):
-            what = "sample(s)" if self.groups is None else "independent group(s) of samples"
+            what = "sample(s)" if len(names) == len(self) else "independent group(s) of samples"
             raise ValueError(f"{len(names)} {what} cannot be split into {len(fractions)} parts")
         sizes = [max(1, round(f * len(names))) for f in fractions]
         while excess := sum(sizes) - len(names):
             sizes[sizes.index(max(sizes))] -= 1 if excess > 0 else -1
         order = torch.randperm(len(names), generator=torch.Generator().manual_seed(int(seed)))
-        return tuple(self[torch.isin(group, part)] for part in order.split(sizes))
+        return tuple(self[torch.isin(labels, names[part])] for part in order.split(sizes))
 
     def __repr__(self) -> str:
         channels = " → ".join(map(str, self.channels))

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cafno_utils.data.metrics import relative_l2
-from cafno_utils.data.pairs import Pairs, as_fields
+from cafno_utils.data.missing import holes
+from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
 from cafno_utils.data.samples import as_index
 from cafno_utils.options import Count, checked
 
@@ -19,32 +21,38 @@ class Trajectories:
 
     `fixed` (N, channels, *grid) holds what a model sees and does not predict, such as a source.
     A stepwise model's input channels are the last `history` states, oldest first, then `fixed`.
+    Missing points are as in `Pairs`.
     """
 
-    def __init__(self, states: Any, fixed: Any = None) -> None:
-        states = torch.as_tensor(states)
+    def __init__(self, states: Any, fixed: Any = None, *, missing: bool = False) -> None:
+        missing = missing or np.ma.is_masked(states) or np.ma.is_masked(fixed)
+        states = as_tensor(states, "states")
         if states.ndim < 4 or states.shape[1] < 2:
             raise ValueError(
                 f"states have shape {tuple(states.shape)}; expected (samples, times, channels, "
                 "*grid) with at least two times"
             )
-        self.states = as_fields(states.flatten(1, 2), "states").reshape(states.shape)
-        first = self.states[:, 0]
-        self.fixed = first[:, :0] if fixed is None else Pairs(fixed, first).inputs.to(first)
+        known = missing or torch.cat([holes(states.flatten(0, 1))] * states.shape[1])
+        self.states = as_fields(states.flatten(1, 2), "states", known).reshape(states.shape)
+        self.fixed = (first := self.states[:, 0])[:, :0]
+        if fixed is not None:
+            self.fixed = Pairs(fixed, first, missing=missing).inputs.to(first)
 
     def __len__(self) -> int:
         return len(self.states)
 
     def __getitem__(self, samples: Any) -> "Trajectories":
         index = as_index(samples)
-        return Trajectories(self.states[index], self.fixed[index] if self.fixed.numel() else None)
+        fixed = self.fixed[index] if self.fixed.numel() else None
+        return Trajectories(self.states[index], fixed, missing=True)
 
     def pairs(self, history: int = 1) -> Pairs:
         """Every step as a pair, grouped by trajectory so that no split cuts through one."""
         steps = self._steps(history)
         inputs = torch.stack([self._seen(self.states, t, history) for t in steps], 1)
         groups = torch.arange(len(self)).repeat_interleave(len(steps))
-        return Pairs(inputs.flatten(0, 1), self.states[:, history:].flatten(0, 1), groups)
+        targets = self.states[:, history:]
+        return Pairs(inputs.flatten(0, 1), targets.flatten(0, 1), groups, missing=True)
 
     @torch.no_grad()
     def rollout(self, model: Model, history: int = 1, batch_size: int = 32) -> Tensor:
@@ -69,9 +77,8 @@ class Trajectories:
     def score(self, model: Model, history: int = 1, batch_size: int = 32) -> Tensor:
         """The rollout's relative L2 error at each predicted step; infinite once it blows up."""
         states = self.rollout(model, history, batch_size)
-        steps = [(states[:, t], self.states[:, t]) for t in self._steps(history)]
-        errors = [float(relative_l2(u, v)) if u.isfinite().all() else torch.inf for u, v in steps]
-        return torch.tensor(errors)
+        errors = [float(relative_l2(states[:, t], self.states[:, t])) for t in self._steps(history)]
+        return torch.tensor(errors).nan_to_num(torch.inf, torch.inf)
 
     def _steps(self, history: int) -> range:
         if checked("history", history, Count) >= (times := self.states.shape[1]):

@@ -1,6 +1,8 @@
 """Model files: safetensors, with the architecture as JSON in the header. No code, no pickle."""
 
+import hashlib
 import json
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +11,19 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from cafno_utils.model.axis import Axis
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
 from cafno_utils.model.operator import Operator, RidgeBranch, predict
+from cafno_utils.model.origin import Origin
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
 from cafno_utils.storage import atomic
 
-FORMAT = 2  # format 1 has no `layer` or `bases`, and other names for weights, which `FNO` knows
+# Formats 1 and 2 have no origin and no checksum. Format 1 also has no `layer` or `bases`, and other
+# names for the weights, which `FNO` knows.
+FORMAT = 3
+MASKS = ("no_input", "no_target")
 NETWORK = ("in_channels", "out_channels", "width", "coordinates", "padding", "bases")
 
 
@@ -41,8 +48,29 @@ def set_weights(model: Operator | FNO, tensors: dict[str, Tensor], assign: bool 
     for i, conv in enumerate(network.spectral if network else ()):
         if (modes := ModeSet(tensors[f"modes.{i}"])) != conv.modes:
             conv.set_modes(modes)
-    state = {name: t for name, t in tensors.items() if not name.startswith("modes.")}
+    state = {name: t for name, t in tensors.items() if not name.startswith(("modes.", "origin."))}
     model.load_state_dict(state, assign=assign)
+
+
+def _origin(about: dict[str, Any], tensors: dict[str, Tensor]) -> Origin:
+    axes = tuple(Axis(**{name: plain(value) for name, value in a.items()}) for a in about["axes"])
+    masks = {name: tensors.get(f"origin.{name}") for name in MASKS}
+    return Origin(**{**about, **masks, "axes": axes})
+
+
+def _checksum(about: dict[str, Any], tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def _is_whole(about: dict[str, Any], tensors: dict[str, Tensor]) -> bool:
+    if about["format"] == FORMAT:
+        return about.pop("checksum") == _checksum(about, tensors)
+    # Without a checksum, damage shows only in numbers that no training would give.
+    return all(t.abs().max() < (1e12 if t.itemsize < 8 else 1e200) for t in tensors.values())
 
 
 def _rebuild(about: dict[str, Any], tensors: dict[str, Tensor], layer: type[FourierLayer]) -> Any:
@@ -56,7 +84,9 @@ def _rebuild(about: dict[str, Any], tensors: dict[str, Tensor], layer: type[Four
         if "modes.ridge" in tensors:
             d_in, d_out = tensors["ridge.weight"].shape[2:]
             ridge = RidgeBranch(d_in, d_out, ModeSet(tensors["modes.ridge"]))
-        model = Operator(network, ridge) if about["operator"] or network is None else network
+        origin = _origin(about["origin"], tensors) if about.get("origin") else None
+        model = Operator(network, ridge, origin) if about["operator"] else network
+    assert model is not None
     set_weights(model, tensors, assign=True)
     return model.eval()
 
@@ -88,8 +118,15 @@ def save_model(model: Operator | FNO, path: str | Path) -> None:
                 "this model would load as another: it has a hook, a replaced module or a forward "
                 "of its own, and a file holds no code. Save its state_dict with torch instead"
             )
+    tensors = weights(model)
+    if isinstance(model, Operator) and (origin := model.origin):
+        facts = {field.name: getattr(origin, field.name) for field in fields(origin)}
+        masks = {f"origin.{name}": facts.pop(name) for name in MASKS}
+        tensors |= {name: mask.clone() for name, mask in masks.items() if mask is not None}
+        about["origin"] = facts | {"axes": [asdict(axis) for axis in origin.axes]}
+    about["checksum"] = _checksum(about, tensors)
     with atomic(path) as scratch:
-        scratch.write_bytes(save(weights(model), {"cafno": json.dumps(about)}))
+        scratch.write_bytes(save(tensors, {"cafno": json.dumps(about)}))
 
 
 def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Operator | FNO:
@@ -100,8 +137,10 @@ def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Op
             about = json.loads((file.metadata() or {})["cafno"])
             # Copies, so that the model does not change or crash if the file does.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if about["format"] not in (1, FORMAT):
+        if about["format"] not in range(1, FORMAT + 1):
             fault = f"has model format {about['format']}, and this cafno reads {FORMAT}: upgrade it"
+        elif not _is_whole(about, tensors):
+            fault = "is damaged: its weights are not those that were saved"
         elif (name := about.get("layer", "FourierLayer")) != layer.__name__:
             fault = f"has layers of the class {name!r}: give that class to load_model as layer"
         else:

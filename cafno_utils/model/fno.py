@@ -1,9 +1,10 @@
 """The Fourier neural operator, for any sets of modes in 1D, 2D and 3D."""
 
+import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +15,9 @@ from cafno_utils.model import fused
 from cafno_utils.model.layer import FourierLayer, Pointwise, at_each_point, identity
 from cafno_utils.model.spectral_conv import SpectralConv, check_fields, working_dtype
 from cafno_utils.modes import Grid, ModeSet
-from cafno_utils.options import plain
+from cafno_utils.options import checked, plain
+
+Coordinate = Literal["line", "circle"]
 
 
 class FNO(nn.Module):
@@ -25,9 +28,13 @@ class FNO(nn.Module):
     `modes` is one set, or a list with a set per layer; the standard FNO is `ModeSet.box(...)`.
     `layer` is `FourierLayer` or a subclass of it. The last layer has no activation.
 
-    Three options are for problems that are not periodic. `coordinates` adds each point's position
-    as input channels. `padding` extends the lifted field with zeros by that fraction of each axis,
-    and wavenumbers then count periods of the padded domain. `bases` are as in `SpectralConv`.
+    `coordinates` adds each point's position as input channels. It may say for each axis whether
+    that is a "line", which is x itself, or a "circle", which is cos 2πx and sin 2πx and so has no
+    jump on a periodic axis. True means lines.
+
+    Two options are for problems that are not periodic. `padding` extends the lifted field with
+    zeros by that fraction of each axis, and wavenumbers then count periods of the padded domain.
+    `bases` are as in `SpectralConv`.
     """
 
     def __init__(
@@ -37,7 +44,7 @@ class FNO(nn.Module):
         width: int,
         modes: ModeSet | Sequence[ModeSet],
         layers: int | None = None,
-        coordinates: bool = False,
+        coordinates: bool | Sequence[Coordinate] = False,
         padding: float | Sequence[float] = 0.0,
         layer: type[FourierLayer] = FourierLayer,
         bases: BasisName | Sequence[BasisName] = "periodic",
@@ -53,10 +60,14 @@ class FNO(nn.Module):
         if min(in_channels, out_channels, width) < 1:
             raise ValueError("the channel counts and the width must be at least 1")
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.width, self.coordinates = width, coordinates
+        self.width = width
+        self.coordinates = checked("coordinates", coordinates, bool | tuple[Coordinate, ...])
+        self.kinds = ("line",) * self.dim if self.coordinates is True else self.coordinates or ()
+        if len(self.kinds) not in (0, self.dim):
+            raise ValueError(f"coordinates must name one kind for each of the {self.dim} axes")
 
         # Spectral weights are drawn last, so that one seed gives any two sets the same others.
-        self.lift = Pointwise(in_channels + self.dim * coordinates, width)
+        self.lift = Pointwise(in_channels + len(self.kinds) + self.kinds.count("circle"), width)
         pointwise = [Pointwise(width, width) for _ in sets]
         for W in pointwise:  # under torch's smaller default, features fade with depth
             nn.init.kaiming_uniform_(W.weight, nonlinearity="linear")
@@ -107,7 +118,11 @@ class FNO(nn.Module):
         exact = torch.promote_types(x.dtype, torch.float32)
         counts = (torch.arange(n, dtype=exact, device=x.device) for n in x.shape[2:])
         axes = [BASES[name].points(i) for name, i in zip(self.bases, counts, strict=True)]
-        mesh = torch.stack(torch.meshgrid(*axes, indexing="ij")).to(x.dtype)
+        channels = []
+        for kind, position in zip(self.kinds, torch.meshgrid(*axes, indexing="ij"), strict=True):
+            angle = 2 * math.pi * position
+            channels += [angle.cos(), angle.sin()] if kind == "circle" else [position]
+        mesh = torch.stack(channels).to(x.dtype)
         return torch.cat([x, mesh.expand(x.shape[0], *mesh.shape)], 1)
 
     def pad(self, x: Tensor) -> Tensor:

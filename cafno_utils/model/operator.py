@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from cafno_utils.data.missing import filled
 from cafno_utils.data.pairs import as_fields
 from cafno_utils.devices import memory_advice
 from cafno_utils.kernels.transform import along, transform
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
+from cafno_utils.model.origin import Origin, require_whole
 from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum
@@ -46,12 +50,24 @@ class RidgeBranch(nn.Module):
         branch.offset = torch.stack([offset.real, -offset.imag], 1)  # the data rows are conjugates
         return branch
 
+    def scaled(self, spectrum: Spectrum, factor: Tensor) -> "RidgeBranch":
+        """A copy with its weights times `factor`, which broadcasts to (modes, in, out). It still
+        takes the mean input of `spectrum` to the same output."""
+        lost = torch.complex(*self.weight.unbind(1)) * (1 - factor)
+        change = spectrum.x_mean.conj() @ lost * spectrum.multiplicity[:, None, None]
+        change[spectrum.wavenumbers.any(1).to(lost.device) & ~self.offset.any((1, 2, 3))] = 0
+        branch = deepcopy(self)
+        branch.weight -= torch.stack([lost.real, lost.imag], 1)
+        branch.offset += torch.stack([change.real, change.imag], 1)
+        return branch
+
     def forward(self, x: Tensor) -> Tensor:
-        grid = tuple(x.shape[2:])
-        t = transform(self.modes, grid, ("periodic",) * len(grid), x)
-        offset = (self.offset if t.held is None else self.offset[t.held]).to(x.dtype)
-        with torch.autocast(x.device.type, enabled=False):  # its worth is its precision
-            c = t.mix(t.analyse(along(t.A, to_lines(x))), self.weight.to(x.dtype))
+        # Its worth is its precision, and a float32 transform spreads an offset's round-off widely.
+        grid, v = tuple(x.shape[2:]), x.to(torch.promote_types(x.dtype, self.weight.dtype))
+        t = transform(self.modes, grid, ("periodic",) * len(grid), v)
+        offset = (self.offset if t.held is None else self.offset[t.held]).to(v.dtype)
+        with torch.autocast(x.device.type, enabled=False):
+            c = t.mix(t.analyse(along(t.A, to_lines(v))), self.weight.to(v.dtype))
             return from_lines(along(t.S, t.synthesise(c + offset / t.weight)), grid)
 
 
@@ -60,6 +76,7 @@ class Operator(nn.Module):
     absent. Shifts and scales are per channel, so that they hold on any grid.
 
     It maps (N, in_channels, *grid) to (N, out_channels, *grid), in the units of the data.
+    `origin` is what it remembers of that data: the grid, the range and any missing points.
     """
 
     x_shift: Tensor
@@ -67,11 +84,16 @@ class Operator(nn.Module):
     y_shift: Tensor
     y_scale: Tensor
 
-    def __init__(self, network: FNO | None, ridge: RidgeBranch | None = None) -> None:
+    def __init__(
+        self, network: FNO | None, ridge: RidgeBranch | None = None, origin: Origin | None = None
+    ) -> None:
         super().__init__()
-        self.network, self.ridge = network, ridge
+        self.network, self.ridge, self.origin = network, ridge, origin
+        # If inputs can be missing, the network has one more channel, which says where.
+        self.masked = origin is not None and origin.no_input is not None
         if network is not None:
-            self.in_channels, self.out_channels = network.in_channels, network.out_channels
+            self.in_channels = network.in_channels - self.masked
+            self.out_channels = network.out_channels
         elif ridge is not None:
             self.in_channels, self.out_channels = ridge.weight.shape[2:]
         else:
@@ -88,22 +110,33 @@ class Operator(nn.Module):
         return [self.ridge.modes] if self.network is None else self.network.modes  # type: ignore[union-attr]
 
     def normalise(self, x: Tensor) -> Tensor:
-        return (x - self.x_shift.to(x.dtype)) / self.x_scale.to(x.dtype)
+        dtype = x.dtype if x.is_floating_point() else torch.float32
+        return ((x - self.x_shift) / self.x_scale).to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         check_fields(x, self.in_channels, self.dim)
         x = x if x.dtype == torch.float64 else x.float()
-        u = self.y_shift.to(x.dtype)
-        if self.ridge is not None:
-            u = u + self.ridge(x)
-        if self.network is not None:
-            u = u + self.y_scale.to(x.dtype) * self.network(self.network_input(x)).to(x.device)
-        return u.contiguous()
+        if self.origin is None:
+            return self._sum(x).to(x.dtype).contiguous()
+        # All but the network works in the shifts' float64, so that an offset costs no digits.
+        exact = x.to(torch.promote_types(x.dtype, self.x_shift.dtype))
+        u = self.origin.apply(partial(self._sum, dtype=x.dtype), exact)
+        return (u if self.origin.exact else u.to(x.dtype)).contiguous()
 
-    def network_input(self, x: Tensor) -> Tensor:
+    def _sum(self, x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        u = self.y_shift
+        if self.ridge is not None:
+            u = u + self.ridge(filled(x) if self.masked else x)
+        if self.network is not None:
+            u = u + self.y_scale * self.network(self.network_input(x, dtype)).to(x.device)
+        return u
+
+    def network_input(self, x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         """`normalise`, on the network's device: while it trains on mps, the rest is on the CPU."""
         assert self.network is not None
-        x, weight = self.normalise(x), self.network.lift.weight
+        x, weight = self.normalise(x).to(dtype or x.dtype), self.network.lift.weight
+        if self.masked:
+            x = torch.cat([filled(x), x.isnan().to(x.dtype).mean(1, keepdim=True)], 1)
         # Torch's own modules, which a user's layer may hold, take only their weights' precision.
         if weight.device.type == "mps" or type(self.network.layers[0]) is not FourierLayer:
             x = x.to(weight.dtype)
@@ -131,14 +164,26 @@ def evaluating(model: nn.Module) -> Iterator[None]:
             module.training = True
 
 
-@memory_advice("predict on a coarser grid, or on the CPU with model.cpu()")
 @torch.no_grad()
+def evaluate(model: nn.Module, x: Tensor) -> Tensor:
+    """`predict` for fields that need no checks, such as the training samples."""
+    device = next(iter(model.state_dict().values())).device
+    x = filled(x) if isinstance(model, RidgeBranch) else x
+    with evaluating(model):
+        return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])
+
+
+@memory_advice("predict on a coarser grid, or on the CPU with model.cpu()")
 def predict(model: nn.Module, inputs: Any) -> Tensor:
     """The model's output for any number of samples: checked, in batches, without gradients.
 
-    `inputs` are (N, in_channels, *grid), and the result is (N, out_channels, *grid).
+    `inputs` are (N, in_channels, *grid), and the result is (N, out_channels, *grid). It warns of
+    inputs far outside the training range.
     """
-    x = as_fields(inputs, "inputs")
-    device = next(iter(model.state_dict().values())).device
-    with evaluating(model):
-        return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])
+    x = as_fields(inputs, "inputs", missing=True)
+    if isinstance(model, Operator) and model.origin is not None:
+        check_fields(x, model.in_channels, model.dim)
+        model.origin.check(x)
+    else:
+        require_whole(x)
+    return evaluate(model, x)

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from torch import Tensor
 
-from cafno_utils.data.metrics import sample_norms
+from cafno_utils.data.metrics import sample_errors
+from cafno_utils.data.missing import filled
 from cafno_utils.plots.modes import LEAST_SHARE, draw_modes
 from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, STYLE, panels
 from cafno_utils.spectral.diagnosis import Diagnosis
@@ -85,7 +86,7 @@ def _conditioning(ax: Axes, d: Diagnosis) -> None:
 
 
 def _edges(ax: Axes, d: Diagnosis) -> None:
-    u = d.survey.targets[0, 0]
+    u = filled(d.survey.targets)[0, 0]
     peak = np.unravel_index(int(u.abs().argmax()), u.shape)
     for axis, (name, verdict) in enumerate(d.boundaries.items()):
         n = u.shape[axis]
@@ -122,8 +123,7 @@ def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None
     by relative error. A 3D field is cut through the middle of its last axis."""
     rows = {f"sample {i}": i for i in range(min(3, len(inputs)))}
     if targets is not None:
-        errors = (predicted - targets).flatten(1).norm(dim=1) / sample_norms(targets)
-        order = errors.argsort().tolist()
+        order = sample_errors(predicted, targets).argsort().tolist()
         rows = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
     columns = 2 if targets is None else 4
     figure, axes = panels(columns, len(rows), 2.1, 2.6 * columns, squeeze=False)
@@ -131,10 +131,10 @@ def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None
         fields = {"input": inputs[i, 0], "prediction": predicted[i, 0]}
         if targets is not None:
             fields |= {"target": targets[i, 0], "error": predicted[i, 0] - targets[i, 0]}
-        outputs = [fields[name] for name in ("prediction", "target") if name in fields]
-        low, high = min(float(u.min()) for u in outputs), max(float(u.max()) for u in outputs)
+        outputs = [fields[name].numpy() for name in ("prediction", "target") if name in fields]
+        low, high = np.nanmin(outputs), np.nanmax(outputs)
         for ax, (name, u) in zip(row, fields.items(), strict=True):
-            size = float(u.abs().max())
+            size = float(u.nan_to_num().abs().max())
             limits = {"input": (None, None), "error": (-size, size)}.get(name, (low, high))
             if u.ndim == 1:
                 ax.plot(u, color=RED if name == "error" else BLUE)

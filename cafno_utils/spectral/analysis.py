@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from cafno_utils.data.missing import filled
 from cafno_utils.devices import for_float64, memory_advice
 from cafno_utils.modes import Grid, ModeSet
 
@@ -50,7 +51,6 @@ class Spectrum:
     x_scale: Tensor  # (channels), one unless scaled
     y_scale: Tensor
     eps: float  # of the dtype in which the inputs were stored
-    offset: float  # how many times larger the stored inputs are than their variation
     centred: bool
     standardized: bool
 
@@ -74,10 +74,8 @@ class Spectrum:
 
     @cached_property
     def resolved(self) -> Tensor:
-        """Which singular values stand above round-off: that of the largest of all modes, or that
-        of a large offset, which is spread over them all."""
-        spread = self.offset * math.sqrt(self.samples / math.prod(self.grid))
-        return self.sigma > 10 * self.eps * self.sigma.max().clamp_min(spread)
+        """Which singular values stand above the round-off of the largest of all modes."""
+        return self.sigma > 10 * self.eps * self.sigma.max()
 
     @property
     def rank(self) -> Tensor:
@@ -117,10 +115,9 @@ class Spectrum:
         if (inputs.shape[1], targets.shape[1]) != (len(self.x_scale), len(self.y_scale)):
             raise ValueError("these samples and the analysed ones have different channels")
         self.modes.require(inputs.shape[2:])
-        X, Y = (coefficients(side.to(self.X.device), self.modes) for side in (inputs, targets))
-        return X.sub_(self.x_mean).mul_(1 / self.x_scale), Y.sub_(self.y_mean).mul_(
-            1 / self.y_scale
-        )
+        X, Y = (coefficients(filled(s.to(self.X.device)), self.modes) for s in (inputs, targets))
+        X, Y = X.sub_(self.x_mean), Y.sub_(self.y_mean)
+        return X.mul_(1 / self.x_scale), Y.mul_(1 / self.y_scale)
 
     def table(self) -> pd.DataFrame:
         """One row per mode."""
@@ -169,7 +166,6 @@ def analyze(
     factor = R[:, int(centred) :, 1:]
     scale = torch.ones(columns - 1, dtype=torch.float64, device=R.device)
     eps = [torch.finfo(side.dtype).eps for side in first]
-    offset = 0.0
     if standardize:
         pairs = torch.as_tensor(modes.multiplicity(grid), device=R.device)[:, None, None]
         whole, rms = (
@@ -181,12 +177,16 @@ def analyze(
         if not varies[d_in:].any():
             raise ValueError("the targets are constant, the same in every sample: nothing to learn")
         scale = torch.where(varies, rms, 1)
-        offset = float((varies * whole / scale)[:d_in].max())
-        factor = factor * (varies / scale)
+        # A large offset makes the stored values coarse, and spreads their round-off over every
+        # mode. Where an input channel holds no more than that, it counts as empty.
+        coarse = noise * whole * math.sqrt(samples / math.prod(grid))
+        held = power(factor).sum(1, keepdim=True).sqrt() > coarse / 2
+        held[..., d_in:] = True
+        factor = factor * (held * varies / scale)
     x, y = slice(d_in), slice(d_in, None)
     return Spectrum(
         modes, grid, samples, factor[..., x], factor[..., y], mean[..., x], mean[..., y],
-        scale[x], scale[y], eps[0], offset, centred, standardize,
+        scale[x], scale[y], eps[0], centred, standardize,
     )  # fmt: skip
 
 
@@ -201,7 +201,7 @@ def _factor(
     blocks: list[Tensor] = []
     samples = 0
     for inputs, targets in batches:
-        X, Y = coefficients(inputs, modes), coefficients(targets, modes)
+        X, Y = coefficients(filled(inputs), modes), coefficients(filled(targets), modes)
         blocks.append(torch.cat([torch.ones_like(X[..., :1]), X, Y], 2))
         samples += len(inputs)
         rows = sum(block.shape[1] for block in blocks)

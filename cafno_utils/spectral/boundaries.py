@@ -7,6 +7,9 @@ from cafno_utils.data.pairs import Pairs
 from cafno_utils.spectral.analysis import Spectrum, power
 
 JUMP = 1.5  # a periodic field's jump is about 1
+ROUND_OFF = 1e-5  # relative; generous for values that passed through float32
+GAPS = (0, 0.5, 1)  # cells from a wall to the first point: on it, a cell's centre, or one inside
+CLEAR = 0.2  # how much better than any other gap the true one must fit
 
 
 def edge_jump(data: Pairs) -> Tensor:
@@ -27,12 +30,50 @@ def edge_jump(data: Pairs) -> Tensor:
     for axis in range(2, 2 + len(data.grid)):
         bend = torch.cat([bends(side, axis) for side in (data.inputs, data.targets)], 2)
         bend = bend - bend[:1]  # now exactly zero where the samples agree
+        bend = bend.masked_fill(bend.isnan().any(1, keepdim=True), 0)
         squares = (bend - bend.mean(0)).square().sum(3)
         # Each sample has one vote, or a shock that happens to lie on the edge would decide.
         squares = (squares / squares.sum(1, keepdim=True)).nansum(0)
         across, inside = squares[1:3].sum(0), squares[::3].sum(0)
         jumps.append(torch.where(across > 0, across / inside, 1).max().sqrt())
     return torch.stack(jumps)
+
+
+def _variation(data: Pairs, axis: int, places: list[int]) -> Tensor:
+    """(places along the axis, channels, all else): the fields there, less the first sample's."""
+    sides = (side.movedim(2 + axis, 0)[places].double() for side in (data.inputs, data.targets))
+    fields = torch.cat(list(sides), 2)
+    return (fields - fields[:, :1]).nan_to_num().movedim(2, 1).flatten(2)
+
+
+def repeats_endpoint(data: Pairs, axis: int) -> bool:
+    """Whether the last point copies the first, and the fields wrap smoothly without it."""
+    if (n := data.grid[axis]) < 4:
+        return False
+    first, second, *_, last = lines = _variation(data, axis, [0, 1, n // 3, n // 2, n - 1])
+    tolerance = ROUND_OFF * lines.abs().amax((0, 2))
+    closes = ((last - first).abs().amax(1) <= tolerance).all()
+    moves = ((second - first).abs().amax(1) > 100 * tolerance).any()  # not just flat there
+    shorter = tuple(m - (i == axis) for i, m in enumerate(data.grid))
+    return bool(closes and moves and edge_jump(data.cropped(shorter))[axis] <= JUMP)
+
+
+def wall_gap(data: Pairs, axis: int, far: bool) -> float | None:
+    """How many cells lie between a wall and the nearest grid point, if the fields show it.
+
+    A boundary condition fixes a value or a slope on the wall. So we continue the fields by a cubic,
+    and look for the place where one of the two is the same in every sample.
+    """
+    if data.grid[axis] < 8:
+        return None
+    near = _variation(data, axis, [-1, -2, -3, -4] if far else [0, 1, 2, 3]).cpu()
+    places = torch.tensor(GAPS)[:, None] + torch.arange(4)  # of the points, from each wall
+    to_cubic = torch.linalg.inv(torch.linalg.vander(places.double()))
+    misfit = torch.tensordot(to_cubic[:, :2], near, 1).norm(dim=3).flatten(1)
+    misfit += ROUND_OFF * near.norm(dim=(0, 2)).repeat(2)
+    (best, second), which = misfit.topk(2, 0, largest=False)
+    contrast, clearest = (best / second).nan_to_num(1).min(0)
+    return GAPS[which[0, clearest]] if contrast < CLEAR else None
 
 
 def has_mean_field(spectrum: Spectrum, C: Tensor | None = None) -> bool:

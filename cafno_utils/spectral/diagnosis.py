@@ -9,30 +9,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.data.frames import fingerprints
+from cafno_utils.data.missing import filled
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.data.read.groups import fingerprints
 from cafno_utils.modes import Grid, ModeSet, lowpass_order
 from cafno_utils.spectral.analysis import Spectrum, analyze
-from cafno_utils.spectral.boundaries import JUMP, edge_jump
+from cafno_utils.spectral.boundaries import JUMP, ROUND_OFF, edge_jump, repeats_endpoint
 from cafno_utils.spectral.geometry import box_sums
 from cafno_utils.spectral.noise import noise_share, signal
 from cafno_utils.spectral.selection import select
 
 SURVEY_SAMPLES, SURVEY_VALUES = 256, 2**22
-ROUND_OFF = 1e-5  # relative; generous for values that passed through float32
 
 
 class Survey:
     """Passes batches through, keeping each input's fingerprint and a few evenly spaced samples."""
 
     def __init__(self, data: Any) -> None:
-        self.data, self.digests = data, bytearray()
+        self.data, self.prints = data, list[np.ndarray]()
         self.kept: list[Tensor] = []
 
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         seen, step = 0, 1
         for batch in self.data.batches():
-            self.digests += b"".join(fingerprints(batch[0]))
+            self.prints.append(fingerprints(batch[0]))
             new = [side[-seen % step :: step] for side in batch]
             old = self.kept or [side[:0] for side in batch]
             self.kept = [torch.cat(parts) for parts in zip(old, new, strict=True)]
@@ -44,20 +44,8 @@ class Survey:
 
     @property
     def duplicates(self) -> int:
-        digests = np.frombuffer(self.digests, np.uint64)
-        return len(digests) - len(np.unique(digests))
-
-
-def _repeats_endpoint(data: Pairs, axis: int) -> bool:
-    """Whether the last point copies the first, and the fields wrap smoothly without it."""
-    fields = torch.cat([data.inputs, data.targets], 1).double()
-    n, others = data.grid[axis], (0, *range(2, fields.ndim - 1))
-    first, second, last = (fields.select(2 + axis, i) for i in (0, 1, n - 1))
-    tolerance = ROUND_OFF * fields.transpose(0, 1).flatten(1).std(1)
-    closes = ((last - first).abs().amax(others) <= tolerance).all()
-    moves = ((second - first).abs().amax(others) > 100 * tolerance).any()  # not just flat there
-    rest = Pairs(*(side.narrow(2 + axis, 0, n - 1) for side in (data.inputs, data.targets)))
-    return bool(closes and moves and edge_jump(rest)[axis] <= JUMP)
+        prints = np.vstack(self.prints)
+        return len(prints) - len(np.unique(prints, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +105,7 @@ class Diagnosis:
         """For each axis: "periodic", "repeated endpoint" or "not periodic"."""
         return {
             "xyz"[axis]: "repeated endpoint"
-            if _repeats_endpoint(self.survey, axis)
+            if repeats_endpoint(self.survey, axis)
             else ("not periodic" if jump > JUMP else "periodic")
             for axis, jump in enumerate(edge_jump(self.survey).tolist())
         }
@@ -125,7 +113,7 @@ class Diagnosis:
     @cached_property
     def span(self) -> int | None:
         """How many directions the inputs vary in, if that is far fewer than their modes suggest."""
-        s, x = self.spectrum, self.survey.inputs.double()
+        s, x = self.spectrum, filled(self.survey.inputs.double())
         x = (x - x.mean(0)).flatten(2) / s.x_scale[:, None]
         sigma = torch.linalg.svdvals(x.flatten(1))
         rank = int((sigma > ROUND_OFF * sigma[0]).sum())
@@ -143,7 +131,10 @@ class Diagnosis:
 
         notes = []
         if repeated := "".join(axes("repeated endpoint")):
-            notes.append(f"the last grid point repeats the first: pass --drop-endpoint {repeated}")
+            notes.append(
+                "the last grid point repeats the first: fit allows for that, and analyze needs "
+                f"--drop-endpoint {repeated}"
+            )
         if broken := ", ".join(axes("not periodic")):
             notes.append(
                 f"not periodic along {broken}: the edge spreads energy over many modes, and the "
@@ -219,6 +210,5 @@ def diagnose(data: Any, rule: str = "auto", **size: Any) -> Diagnosis:
     """Analyse anything with `.batches()` in one pass. `rule`, `eta` and `budget` go to `select`."""
     survey = Survey(data)
     spectrum = analyze(survey)
-    return Diagnosis(
-        spectrum, select(spectrum, rule, **size), Pairs(*survey.kept), survey.duplicates
-    )
+    kept = Pairs(*survey.kept, missing=True)
+    return Diagnosis(spectrum, select(spectrum, rule, **size), kept, survey.duplicates)

@@ -46,30 +46,41 @@ def relative_noise(spectrum: Spectrum) -> float:
     return float(noise_share(spectrum).sum().sqrt())
 
 
+def _level(spectrum: Spectrum, energy: Tensor, freedom: Tensor | int) -> Tensor:
+    """The chance that noise alone has this much energy, in so many degrees of freedom."""
+    h = spectrum.multiplicity[:, None] / 2  # a real coefficient has half the freedom
+    # The floor is itself an estimate: a median of half the modes, worth 2/π of their mean.
+    known = max(1, float((h * (_freedom(spectrum) - spectrum.rank[:, None])).sum()) * 2 / np.pi)
+    ratio = energy / (freedom * noise_floor(spectrum))
+    chance = special.fdtrc((2 * h * freedom).cpu().numpy(), known, ratio.cpu().numpy())
+    return energy.new_tensor(chance).nan_to_num(1)
+
+
 def p_values(spectrum: Spectrum) -> tuple[Tensor, Tensor]:
     """The chance that noise alone is as coherent with the inputs, and as far above the floor.
 
     Both are (modes, output channels).
     """
-    total, explained, floor, h, rank = (
+    energy, n = power(spectrum.Y).sum(1), _freedom(spectrum)
+    left, h, rank = (
         x.cpu().numpy()
         for x in (
-            power(spectrum.Y).sum(1),
-            spectrum.explained,
-            noise_floor(spectrum),
-            spectrum.multiplicity[:, None] / 2,  # a real coefficient has half the freedom
+            (1 - spectrum.explained / energy).nan_to_num(1).clamp_min(0),
+            spectrum.multiplicity[:, None] / 2,
             spectrum.rank[:, None],
         )
     )
-    n = _freedom(spectrum)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        coherence = special.betainc(h * (n - rank), h * rank, np.maximum(1 - explained / total, 0))
-        # The floor is itself an estimate: a median of half the modes, worth 2/π of their mean.
-        known = max(1, (h * (n - rank)).sum() * 2 / np.pi)
-        level = special.fdtrc(2 * h * n, known, total / (n * floor))
-    coherence = np.where((rank > 0) & (rank < n) & (total > 0), coherence, 1)
-    level = np.where(total > 0, level, 1)
-    return spectrum.energy.new_tensor(coherence), spectrum.energy.new_tensor(level)
+    coherence = special.betainc(h * (n - rank), h * rank, left)
+    coherence = np.where((rank > 0) & (rank < n), coherence, 1)
+    return energy.new_tensor(coherence), _level(spectrum, energy, n)
+
+
+def unexplained_signal(spectrum: Spectrum) -> Tensor:
+    """The energy (modes, output channels) that is neither linear in the inputs nor noise."""
+    left = (power(spectrum.Y).sum(1) - spectrum.explained).clamp_min(0)
+    freedom, floor = (_freedom(spectrum) - spectrum.rank)[:, None], noise_floor(spectrum)
+    passes = _level(spectrum, left, freedom) < LEVEL / left.numel()
+    return spectrum.multiplicity[:, None] * (left - freedom * floor) * passes
 
 
 def signal(spectrum: Spectrum) -> Tensor:

@@ -47,5 +47,5 @@ def learn_lambda(
 
     The result is (modes,), in the order of `spectrum.wavenumbers`.
     """
-    error = RidgeError(spectrum, data, leave_one_out)
+    error = RidgeError(spectrum, data, leave_one_out, balanced=not as_written)
     return algorithm_1(error)[-1] if as_written else scale_free(error)

@@ -45,14 +45,25 @@ class RidgeError:
     On `data` that the spectrum has not seen this is the validation loss of Eq. 2. With
     `leave_one_out`, `data` must be the analysed samples, and each is scored by the fit without
     it: its residual over 1 - its leverage. Either way no new SVD of X_k is needed.
+
+    If `balanced`, each output channel counts in units of what least squares leaves of it.
+    Otherwise a noisy channel would choose the λ of an exact one.
     """
 
-    def __init__(self, spectrum: Spectrum, data: Any, leave_one_out: bool = False) -> None:
+    def __init__(
+        self, spectrum: Spectrum, data: Any, leave_one_out: bool = False, balanced: bool = False
+    ) -> None:
         self.spectrum, self.leave_one_out = spectrum, leave_one_out
         parts = [spectrum.matrices(*batch) for batch in data.batches()]
         X, self.Y = (torch.cat(side, 1) for side in zip(*parts, strict=True))
         if leave_one_out and X.shape[1] != spectrum.samples:
             raise ValueError("leave-one-out needs the very samples that were analysed")
+        self.UhY = spectrum.svd[2]
+        if balanced:
+            energy = power(spectrum.Y).sum(1)
+            left = (energy - spectrum.explained).clamp_min(1e-12 * energy).where(energy > 0, 1)
+            weight = (left.amin(1, keepdim=True) / left).sqrt()[:, None]
+            self.Y, self.UhY = self.Y * weight, self.UhY * weight
         self.U = X @ (spectrum.svd[1] * _inverse_sigma(spectrum)[:, None])  # X V Σ⁻¹
         if leave_one_out:
             self.leverage = power(self.U)
@@ -76,7 +87,7 @@ class RidgeError:
 
     def _chunk(self, i: slice, kept: Tensor, d_kept: Tensor | None) -> Tensor:
         def fitted(share: Tensor) -> Tensor:  # (modes, T, out, samples)
-            weights = share[:, :, None] * self.spectrum.svd[2][i].mT[:, None]
+            weights = share[:, :, None] * self.UhY[i].mT[:, None]
             return (weights.flatten(1, 2) @ self.U[i].mT).unflatten(1, weights.shape[1:3])
 
         residual = fitted(kept).sub_(self.Y[i].mT[:, None])

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum, power
-from cafno_utils.spectral.noise import signal
+from cafno_utils.spectral.noise import signal, unexplained_signal
 
 RULES = ("auto", "score", "energy")
 ETA = 0.95  # the write-up's
@@ -16,7 +16,8 @@ AUTO_BUDGET = 1024  # modes: 8 MB a layer at width 32
 LINEAR_TOLERANCE = 1e-6
 # … and this share of the signal that no linear fit explains, which networks learn less exactly.
 NONLINEAR_TOLERANCE = 1e-4
-FEW = 0.25  # of the modes that the targets need
+FAINT_ETA, FEW = 0.999, 24  # an input's fainter modes are kept too, while they are cheap
+STANDARD_MODES = 12  # the usual FNO keeps every |k_i| below this
 
 
 def leading(
@@ -38,7 +39,8 @@ def select(
 
     `score` (energy/κ) and `energy` (Eq. 5) are as written: they keep the top `budget` modes, or
     stop at the energy share `eta`, 0.95 unless told. `auto` drops what is noise, ranks the rest by
-    signal and stops when little is left; for it `budget` is an upper limit.
+    signal and stops when little is left. If the targets are not linear in the inputs, it then adds
+    the inputs' modes, unless `eta` is given. For it, `budget` is an upper limit.
     """
     if not isinstance(spectrum, Spectrum):
         raise ValueError("select takes a spectrum: select(analyze(data))")
@@ -67,13 +69,28 @@ def _auto(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
     if found.any():
         linear = spectrum.multiplicity * spectrum.explained.sum(1)
         nonlinear = float((found - linear).clamp_min(0).sum() / found.sum())
-        eta = eta or 1 - LINEAR_TOLERANCE - NONLINEAR_TOLERANCE * nonlinear
-        k = spectrum.wavenumbers[leading(found, found, eta, budget)]
+        share = eta or 1 - LINEAR_TOLERANCE - NONLINEAR_TOLERANCE * nonlinear
+        k = spectrum.wavenumbers[leading(found, found, share, budget)]
     # Hidden features have a mean even where the targets have none, so k = 0 is kept if it fits.
     modes = ModeSet(torch.cat([k, k.new_zeros(int(len(k) < budget), k.shape[1])]))
-    # An input that lives on a few modes, such as a smooth medium, can shape the targets at others.
-    for energy in (spectrum.multiplicity[:, None] * power(spectrum.X).sum(1)).T:
-        few = ModeSet(spectrum.wavenumbers[leading(energy, energy, ETA)])
-        if energy.any() and len(few) <= FEW * len(k) and len(modes | few) <= budget:
-            modes |= few
+    if eta is None and unexplained_signal(spectrum).sum() > LINEAR_TOLERANCE * found.sum():
+        return with_input_modes(spectrum, modes, budget)
     return modes
+
+
+def with_input_modes(spectrum: Spectrum, modes: ModeSet, budget: int) -> ModeSet:
+    """`modes`, and the inputs' own, strongest first, as far as the budget goes.
+
+    A nonlinear operator moves energy between wavenumbers, so the targets cannot show which modes
+    it reads. We keep those that hold most of any input channel, and all that the inputs have
+    inside the standard box.
+    """
+    energy = spectrum.multiplicity[:, None] * power(spectrum.X).sum(1)
+    wanted = (spectrum.wavenumbers.abs().amax(1) < STANDARD_MODES) & (spectrum.rank > 0).cpu()
+    for channel in energy.T[energy.any(0)]:
+        wanted[leading(channel, channel, ETA)] = True
+        wanted[leading(channel, channel, FAINT_ETA, FEW)] = True
+    wanted &= modes.positions(spectrum.modes.numpy()) < 0
+    order = leading(energy.amax(1), energy)
+    added = order[wanted[order]][: max(0, budget - len(modes))]
+    return ModeSet(torch.cat([modes.wavenumbers, spectrum.wavenumbers[added]]))

@@ -16,7 +16,7 @@ from cafno_utils import __version__, devices
 from cafno_utils.data.generate import PROBLEMS, describe, generate
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.model.operator import predict
+from cafno_utils.model.operator import evaluate
 from cafno_utils.modes import ModeSet
 from cafno_utils.provenance import fingerprint, require_unchanged
 from cafno_utils.spectral.analysis import analyze
@@ -24,6 +24,7 @@ from cafno_utils.spectral.geometry import best_box
 from cafno_utils.study import original
 from cafno_utils.training.config import Config
 from cafno_utils.training.fit import fit
+from cafno_utils.training.loss import errors
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.schemes import RULES
 from cafno_utils.training.task import Task
@@ -145,14 +146,12 @@ def _measure(config: Record) -> Record:
     run = fit(train, val, progress=False, **options | _sized(config, train, val))
     seconds = clock() - started
 
-    def mse(data: Pairs) -> float:
-        error = predict(run.model, data.inputs) - data.targets
-        return float((error / Task(train, val).targets.std).square().mean())
+    targets = Task(train, val).targets
 
     record = {
-        "test_error": float(relative_l2(predict(run.model, test.inputs), test.targets)),
-        "test_mse": mse(test),
-        "train_mse": mse(train[:held_out]),
+        "test_error": float(relative_l2(evaluate(run.model, test.inputs), test.targets)),
+        "test_mse": errors(run.model, test, targets)[1],
+        "train_mse": errors(run.model, train[:held_out], targets)[1],
         "modes": [len(modes) for modes in run.model.modes],
         "parameters": sum(p.numel() for p in run.model.parameters()),
         "spectral_parameters": sum(
@@ -164,7 +163,7 @@ def _measure(config: Record) -> Record:
     }
     if "finer" in config:
         fine = draw(2, held_out, config["finer"], output_noise=0)
-        record["finer_error"] = float(relative_l2(predict(run.model, fine.inputs), fine.targets))
+        record["finer_error"] = float(relative_l2(evaluate(run.model, fine.inputs), fine.targets))
     curves = {name: name for name in ("train_loss", "val_error", "val_mse")}
     curves["mode_counts"] = "modes"
     for name, column in curves.items():

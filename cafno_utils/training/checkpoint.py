@@ -18,9 +18,10 @@ from cafno_utils.storage import atomic
 from cafno_utils.training.config import LR, Config
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
+from cafno_utils.training.task import Task
 from cafno_utils.training.trainer import Trainer
 
-FORMAT = 2
+FORMAT = 3
 OPTIONS = [field.name for field in fields(Config)]
 # The options of format 1's digest. Later ones are stored by name, and count as None if missing.
 DIGESTED = OPTIONS[: OPTIONS.index("without")]
@@ -32,14 +33,13 @@ def _settings(part: Part) -> tuple[Any, ...]:
     return type(part).__name__, *(v for v in map(plain, values) if isinstance(v, int | float | str))
 
 
-def _identity(plan: Plan, own_parts: Sequence[Part]) -> dict[str, Any]:
+def _identity(c: Config, task: Task, own_parts: Sequence[Part]) -> dict[str, Any]:
     """What tells one fit from another: its data, and its options but for the device."""
-    c = plan.config
     options = {name: getattr(c, name) for name in DIGESTED} | {"device": None, "lr": c.lr or LR}
     if not isinstance(c.modes, int | None):
         options["modes"] = [list(s) for s in per_layer(c.modes, c.layers)]
     digest = hashlib.sha256(repr((1, options)).encode())
-    for data in (plan.task.train, plan.task.val):
+    for data in (task.train, task.val):
         for side in (0, 1):
             for batch in data.batches():
                 digest.update(batch[side].cpu().contiguous().numpy().data)
@@ -71,9 +71,13 @@ def _read(path: Path, lr: float | None) -> dict[str, Any]:
 class Checkpoint:
     """The file at `path`, for one fit: another's data or options are refused, not overwritten."""
 
-    def __init__(self, path: str | Path, plan: Plan, own_parts: Sequence[Part]) -> None:
-        self.path, self.identity = Path(path).expanduser(), _identity(plan, own_parts)
-        self.state = _read(self.path, plan.config.lr) if self.path.exists() else None
+    def __init__(
+        self, path: str | Path, config: Config, task: Task, own_parts: Sequence[Part]
+    ) -> None:
+        self.path, self.identity = Path(path).expanduser(), _identity(config, task, own_parts)
+        self.state = _read(self.path, config.lr) if self.path.exists() else None
+        # A fit from before format 3 kept any repeated endpoint, and had only "line" coordinates.
+        self.is_earlier = bool(self.state and self.state.get("earlier", True))
         if self.state is not None and any(
             plain(self.state.get(name)) != value for name, value in self.identity.items()
         ):
@@ -83,18 +87,22 @@ class Checkpoint:
             )
 
     def settle(self, plan: Plan) -> Plan:
-        """A fit ends with or without the ridge branch as it began, whatever today's rule says."""
+        """A fit ends with the model that it began with, whatever today's rules say."""
         if not self.state:
             return plan
+        d_in, d_out = plan.task.train.channels
+        if self.is_earlier:
+            lines = self.state["model"]["network.lift.weight"].shape[1] - d_in
+            plan = replace(plan, domain=replace(plan.domain, coordinates=("line",) * lines))
         if "ridge.weight" not in self.state["model"]:
             return replace(plan, ridge=None)
-        d_in, d_out = plan.task.train.channels
         blank = RidgeBranch(d_in, d_out, ModeSet.full(plan.domain.grid))
         return replace(plan, ridge=plan.ridge or blank)
 
     def save(self, trainer: Trainer, parts: Sequence[Part]) -> None:
         states = {name: part.state_dict() for name, part in _named(parts).items()}
-        state = {"format": FORMAT, "parts": states} | self.identity | trainer.state_dict()
+        state = {"format": FORMAT, "earlier": self.is_earlier, "parts": states}
+        state |= self.identity | trainer.state_dict()
         with atomic(self.path) as scratch:
             torch.save(state, scratch)
             if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(scratch):

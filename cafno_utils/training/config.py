@@ -16,6 +16,7 @@ EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
 SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
 PARTS = ("ridge", "preconditioner", "mode_decay", "noise_rate", "symmetries")  # of auto
+SWITCHES = (*PARTS, "interpolation")  # the last has no effect on the training grid
 LR = 1e-2
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -69,8 +70,8 @@ class Config:
             object.__setattr__(self, "lr", LR)
         if self.without is not None:
             names = {self.without} if isinstance(self.without, str) else set(self.without)
-            if "auto" not in self.scheme_names() or not names <= set(PARTS):
-                raise ValueError(f"without names parts of the scheme auto: {', '.join(PARTS)}")
+            if "auto" not in self.scheme_names() or not names <= set(SWITCHES):
+                raise ValueError(f"without names parts of the scheme auto: {', '.join(SWITCHES)}")
             object.__setattr__(self, "without", tuple(sorted(names)) or None)
         self._refuse_idle_options()
 

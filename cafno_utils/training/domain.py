@@ -1,12 +1,12 @@
 """Where the fields live: which axes wrap round, and the longer grid that the layers see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.model.fno import FNO
+from cafno_utils.model.fno import FNO, Coordinate
 from cafno_utils.modes import Grid, ModeSet
 from cafno_utils.spectral.boundaries import JUMP, edge_jump, has_mean_field
 from cafno_utils.training.config import Config
@@ -20,17 +20,29 @@ class Domain:
     grid: Grid  # the data's
     padded: Grid  # the layers', on which wavenumbers lie closer together
     bounded: tuple[bool, ...]  # for each axis, whether the data is not periodic along it
-    coordinates: bool  # whether the network is told each point's position
+    coordinates: tuple[Coordinate, ...]  # how the network is told each point's position, if at all
+    resamples: bool = False  # see `Origin`
 
     @classmethod
     def of(cls, task: Task, config: Config) -> "Domain":
         grid, bounded = task.train.grid, tuple((edge_jump(task.held) > JUMP).tolist())
-        padding, coordinates = config.padding, config.coordinates
+        padding = config.padding
         if padding is None:
             padding = tuple(PADDING * edge for edge in bounded)
-        if coordinates is None:
-            coordinates = any(bounded) or has_mean_field(task.spectrum)
-        return cls(grid, FNO.padded(grid, padding), bounded, coordinates)
+        domain = cls(grid, FNO.padded(grid, padding), bounded, ())
+        wanted = config.coordinates
+        if wanted is None:
+            wanted = any(bounded) or has_mean_field(task.spectrum)
+        return domain.with_coordinates() if wanted else domain
+
+    @property
+    def periodic(self) -> list[bool]:
+        """For each axis, whether it wraps round both in the data and in the layers."""
+        return [not (edge or p) for edge, p in zip(self.bounded, self.padding, strict=True)]
+
+    def with_coordinates(self) -> "Domain":
+        kinds = tuple[Coordinate, ...]("circle" if wraps else "line" for wraps in self.periodic)
+        return replace(self, coordinates=kinds)
 
     @property
     def padding(self) -> list[float]:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -23,7 +24,6 @@ from cafno_utils.training.checkpoint import Checkpoint
 from cafno_utils.training.config import Bridge, Config, FFTNorm, Keep, LossName, Precision, Schedule
 from cafno_utils.training.loss import errors
 from cafno_utils.training.part import Part, planned
-from cafno_utils.training.parts.symmetries import Symmetries
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.schemes import parts_of
 from cafno_utils.training.task import Task
@@ -91,8 +91,7 @@ def fit(
     )
     # TF32 is off whatever the caller has set: `precision` decides, and for the steps alone.
     with memory_advice(MEMORY_REMEDY), torch.inference_mode(False), tf32(False):
-        plan = Plan.of(config, _task(train, val, config))
-        run = _run(plan, own_parts, checkpoint, progress)
+        run = _run(config, _task(train, val, config), own_parts, checkpoint, progress)
         run.model.to_device(
             train.inputs.device if isinstance(train, Pairs) else torch.device("cpu")
         )
@@ -137,24 +136,31 @@ def _task(train: Samples, val: Samples | None, config: Config) -> Task:
     return Task(train.ready(exact), val.ready(exact))
 
 
-def _run(plan: Plan, own_parts: list[Part], path: str | Path | None, progress: bool) -> Run:
-    started, parts = time.perf_counter(), parts_of(plan.config) + own_parts
-    plan = planned(plan, parts)
+def _run(
+    config: Config, task: Task, own_parts: list[Part], path: str | Path | None, progress: bool
+) -> Run:
+    started, parts = time.perf_counter(), parts_of(config) + own_parts
+    resumable = config.scheme_names() != ["ridge"]
+    checkpoint = Checkpoint(path, config, task, own_parts) if path and resumable else None
+    # Whoever asks for padding says that the data is not periodic.
+    if not np.any(config.padding) and not (checkpoint and checkpoint.is_earlier):
+        task = task.without_endpoints()
+    plan = planned(Plan.of(config, task), parts)
     if not plan.sets:  # the ridge fit alone, which needs no training
         model = plan.build()
-        val_error, val_mse = errors(model, plan.task.val, plan.task.targets.std)
+        val_error, val_mse = errors(model, plan.task.val, plan.task.targets)
         row = {"epoch": 0, "val_error": val_error, "val_mse": val_mse, "modes": len(model.modes[0])}
         row["seconds"] = time.perf_counter() - started
         return Run(model, pd.DataFrame([row], columns=HISTORY), {0: model.modes})
 
-    if path is None:
+    if checkpoint is None:
         trainer = Trainer(plan)
         loop.train(trainer, parts, progress)
     else:
-        checkpoint = Checkpoint(path, plan, own_parts)
         trainer = Trainer(checkpoint.settle(plan))
         checkpoint.restore(trainer, parts)
         loop.train(trainer, parts, progress, partial(checkpoint.save, trainer, parts))
     run = trainer.run(best=plan.config.keep == "best")
-    run.symmetries = [name for p in parts if isinstance(p, Symmetries) for name in p.names]
+    for part in parts:
+        part.after_training(trainer, run)
     return run

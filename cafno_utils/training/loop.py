@@ -75,7 +75,7 @@ def step(trainer: Trainer, parts: Sequence[Part], batch: Batch) -> Tensor:
 
 def _pieces(trainer: Trainer, batch: Batch) -> Iterable[Batch]:
     """A CPU takes a large batch in pieces, whose gradients add up: it needs less memory."""
-    values = len(batch.x) * trainer.config.width * math.prod(trainer.plan.domain.padded)
+    values = len(batch.x) * trainer.plan.hidden_values
     if trainer.device.type != "cpu" or values <= PIECE_VALUES:
         return [batch]
     count = min(len(batch.x), math.ceil(values / PIECE_VALUES))

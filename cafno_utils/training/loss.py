@@ -9,27 +9,50 @@ import math
 import torch
 from torch import Tensor
 
-from cafno_utils.data.metrics import relative_l2, sample_norms
+from cafno_utils.data.metrics import deviation, sample_errors, sample_norms
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.samples import Samples
-from cafno_utils.model.operator import Operator, predict
+from cafno_utils.model.operator import Operator, evaluate
 from cafno_utils.training.part import Batch
-from cafno_utils.training.task import Task
+from cafno_utils.training.task import Moments, Task
+
+# Of the RMS norm of the targets. A fainter sample's error is taken relative to this, or a few
+# samples that are nearly zero would decide the whole loss.
+FAINT = 0.1
 
 
 def nonzero(scale: Tensor) -> Tensor:
     return torch.where(scale > 0, scale, 1)
 
 
-def errors(model: Operator, data: Samples, std: Tensor) -> tuple[float, float]:
+def _units(targets: Moments) -> tuple[Tensor, float]:
+    """The size of each channel beside the largest, and the least norm of a target in those."""
+    size = nonzero(targets.std / targets.std.max())
+    squares = (targets.mean_field.square() + targets.variance_field) * targets.counts
+    return size, FAINT * math.sqrt((squares / size**2).sum() / targets.samples)
+
+
+def errors(model: Operator, data: Samples, trained_on: Moments) -> tuple[float, float]:
     """The relative L2 error and the mean squared error."""
     relative = squared = 0.0
+    std, (size, least) = trained_on.std, _units(trained_on)
     for pairs, _ in data.chunks(torch.arange(len(data)), 1):
-        prediction, targets = predict(model, pairs.inputs), pairs.targets
-        size, share = nonzero(std / std.max()).to(targets.dtype), len(pairs) / len(data)
-        relative += share * float(relative_l2(prediction / size, targets / size))
-        squared += share * float(((prediction - targets) / nonzero(std)).square().mean())
+        prediction, targets = evaluate(model, pairs.inputs), pairs.targets
+        share = len(pairs) / len(data)
+        relative += share * float(sample_errors(prediction / size, targets / size, least).mean())
+        squares = (deviation(prediction, targets) / nonzero(std)).square()
+        squared += share * float(squares.sum() / (~targets.isnan()).sum())
     return relative, squared
+
+
+def channel_errors(prediction: Tensor, targets: Tensor) -> Tensor:
+    """The relative error of each sample in each channel alone, (samples, channels)."""
+    errors = []
+    for guess, u in zip(prediction.unbind(1), targets.unbind(1), strict=True):
+        errors.append(
+            sample_errors(guess, u, FAINT * float(sample_norms(u).square().mean().sqrt()))
+        )
+    return torch.stack(errors, 1)
 
 
 class Loss:
@@ -46,7 +69,8 @@ class Loss:
         mean, std = task.targets.mean, task.targets.std
         # A ratio ignores a common factor: this one keeps targets with an offset of order one.
         common = torch.hypot(mean, std).max() if self.relative else std.max()
-        self.size = nonzero(std / std.max()) * common
+        size, least = _units(task.targets)
+        self.size, self.least = size * common, least / float(common)
         self.typical = float(nonzero(self._weight(task.held.targets).mean()))
         self.unit = self.typical if self.relative else self.typical**2
 
@@ -54,17 +78,19 @@ class Loss:
         weight = (self.model.y_scale / self.size).expand(len(targets), *self.size.shape)
         if not self.relative:
             return weight
-        norms = sample_norms(targets / self.size.to(targets.dtype)) / math.sqrt(targets[0].numel())
-        return weight / norms.view(-1, *[1] * self.size.ndim)
+        norms = sample_norms(targets / self.size.to(targets.dtype)).clamp_min(self.least)
+        return weight * math.sqrt(targets[0].numel()) / norms.view(-1, *[1] * self.size.ndim)
 
     def encode(self, pairs: Pairs) -> Batch:
         """What the network sees of these pairs, and what it must give."""
         model, left = self.model, pairs.targets
         if model.ridge is not None:
-            left = left - predict(model.ridge, pairs.inputs)
+            left = left - evaluate(model.ridge, pairs.inputs)
         x = model.network_input(pairs.inputs).float()
-        y = (left - model.y_shift.to(left.dtype)) / nonzero(model.y_scale)
+        y = (left - model.y_shift) / nonzero(model.y_scale)
         weight = self._weight(pairs.targets) / self.typical
+        if y.sum().isnan():  # missing points have no weight
+            y, weight = y.nan_to_num(), weight * ~y.isnan()
         return Batch(x, y.float().to(x.device), weight.float().to(x.device))
 
     def __call__(self, output: Tensor, batch: Batch) -> Tensor:

@@ -9,7 +9,7 @@ from cafno_utils.data.pairs import Pairs
 
 if TYPE_CHECKING:
     from cafno_utils.training.plan import Plan
-    from cafno_utils.training.trainer import Trainer
+    from cafno_utils.training.trainer import Run, Trainer
 
 
 class Batch(NamedTuple):
@@ -17,7 +17,7 @@ class Batch(NamedTuple):
 
     x: Tensor
     y: Tensor
-    weight: Tensor  # of each sample's and channel's error in the loss
+    weight: Tensor  # of each error in the loss: one a sample and channel, or zero at missing points
 
 
 class Part:
@@ -52,6 +52,9 @@ class Part:
     def after_epoch(self, trainer: "Trainer") -> None:
         """React to the epoch that `trainer.history` now ends with. After changing the model,
         bring its errors up to date: `trainer.history[-1] |= trainer.measure()`."""
+
+    def after_training(self, trainer: "Trainer", run: "Run") -> None:
+        """Have the last word on what `fit` returns. `run.model` is the model that was kept."""
 
     def state_dict(self) -> dict[str, Any]:
         """What this part needs to resume: tensors, numbers and text, in lists and dicts."""

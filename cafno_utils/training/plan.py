@@ -8,10 +8,11 @@ import torch
 
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
-from cafno_utils.model.operator import Operator, RidgeBranch, predict
+from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
 from cafno_utils.modes import ModeSet
 from cafno_utils.training.config import LR, Config
 from cafno_utils.training.domain import Domain
+from cafno_utils.training.origin import origin_of
 from cafno_utils.training.task import Moments, Task
 
 MAX_PARAMETERS = 2**28  # 1 GB; training holds up to ten copies
@@ -44,7 +45,7 @@ class Plan:
                 f"the model would have {count:,} parameters and the limit is {MAX_PARAMETERS:,}: "
                 "use fewer modes or a smaller width"
             )
-        values = min(c.batch_size, len(self.task.train)) * c.width * math.prod(self.domain.padded)
+        values = min(c.batch_size, len(self.task.train)) * self.hidden_values
         if self.sets and values > MAX_BATCH_VALUES:
             raise ValueError(
                 f"one batch would make {values:,} values a layer and the limit is "
@@ -56,26 +57,33 @@ class Plan:
         """In the whole run."""
         return self.config.epochs * math.ceil(len(self.task.train) / self.config.batch_size)
 
+    @property
+    def hidden_values(self) -> int:
+        """In one sample's hidden field."""
+        return self.config.width * math.prod(self.domain.padded)
+
     def build(self) -> Operator:
         """The untrained model. Its network is on the training device, and the rest by the data."""
         c, task, ridge = self.config, self.task, self.ridge
+        origin = origin_of(task, self.domain)
         if not self.sets:
-            return Operator(None, ridge).to(task.held.inputs.device)
+            return Operator(None, ridge, origin).to(task.held.inputs.device)
         d_in, d_out = task.train.channels
         with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
             torch.default_generator.manual_seed(c.seed)
             network = FNO(
-                d_in, d_out, c.width, self.sets, coordinates=self.domain.coordinates,
-                padding=self.domain.padding, layer=c.layer or FourierLayer,
+                d_in + (origin.no_input is not None), d_out, c.width, self.sets,
+                coordinates=self.domain.coordinates or False, padding=self.domain.padding,
+                layer=c.layer or FourierLayer,
             ).float()  # fmt: skip
         left = task.targets  # for the network to learn
         if ridge is not None:
-            left = Moments.of(u - predict(ridge, v) for v, u in task.train.batches())
+            left = Moments.of(u - evaluate(ridge, v) for v, u in task.train.batches())
             for parameter in network.readout.parameters():  # start from the ridge fit itself
                 torch.nn.init.zeros_(parameter)
-        model = Operator(network, ridge).to(task.held.inputs.device)
+        model = Operator(network, ridge, origin).to(task.held.inputs.device)
         network.to(c.torch_device())
         mean, std = task.inputs.mean, task.inputs.std
-        model.x_shift, model.x_scale = mean, torch.where(std > 1e-12 * mean.abs(), std, 1)
-        model.y_shift, model.y_scale = left.mean, left.std
+        model.x_shift, model.x_scale = mean.clone(), torch.where(std > 1e-12 * mean.abs(), std, 1)
+        model.y_shift, model.y_scale = left.mean.clone(), left.std.clone()
         return model

@@ -4,12 +4,20 @@ from cafno_utils.training.config import Config
 from cafno_utils.training.part import Part
 from cafno_utils.training.parts.bridges import HessianBridge, PenaltyBridge, RidgeBridge
 from cafno_utils.training.parts.dynamic import Dynamic, DynamicAsWritten
+from cafno_utils.training.parts.general import Position, TrainingGrid
 from cafno_utils.training.parts.incremental import Incremental
+from cafno_utils.training.parts.no_change import NoChange
 from cafno_utils.training.parts.per_layer import PerLayer
 from cafno_utils.training.parts.preconditioner import Preconditioner
 from cafno_utils.training.parts.rate import Cosine, NoiseRate, ScaledRate
-from cafno_utils.training.parts.ridge import Ridge, RidgeWhereUseful
-from cafno_utils.training.parts.selection import Selection, by_score, by_signal, low_pass
+from cafno_utils.training.parts.ridge import LinearHint, Ridge, RidgeWhereUseful
+from cafno_utils.training.parts.selection import (
+    Selection,
+    by_score,
+    by_signal,
+    by_signal_or_doubt,
+    low_pass,
+)
 from cafno_utils.training.parts.symmetries import Symmetries
 from cafno_utils.training.parts.weight_decay import ModeDecay, WeightDecay
 
@@ -28,9 +36,13 @@ def parts_of(config: Config) -> list[Part]:
     if base == "ridge":
         return [Ridge()]
     parts: list[Part] = [Selection(RULES[base])]
+    if "auto" in extensions:
+        parts = [Selection(by_signal_or_doubt), Position()]
+        parts += [TrainingGrid()] if _auto_with("interpolation", config) else []
     learns_lambda = "learned_lambda" in extensions and not config.as_written
     if learns_lambda and "ridge" not in (config.without or ()):
         parts.append(RidgeWhereUseful())
+        parts += [LinearHint(), NoChange()] if "auto" in extensions else []
     if "per_layer" in extensions:
         parts.append(PerLayer(_optimising))
     if "dynamic" in extensions:

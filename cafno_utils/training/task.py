@@ -3,57 +3,71 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from cafno_utils.data.missing import filled, over_grid
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.samples import Samples
 from cafno_utils.spectral.analysis import Spectrum, analyze
+from cafno_utils.spectral.boundaries import repeats_endpoint
 
 
-class Moments(NamedTuple):
-    """The mean and the variance across samples at each point, (channels, *grid), in float64."""
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Statistics across samples at each point, (channels, *grid), in float64. Missing values are
+    left out, and `counts` says how many samples are not."""
 
     mean_field: Tensor
     variance_field: Tensor
+    counts: Tensor
     samples: int
+    low: Tensor  # of each channel
+    high: Tensor
 
     @classmethod
     def of(cls, batches: Iterable[Tensor]) -> "Moments":
-        count = 0
+        samples, ranges = 0, []
         for fields in batches:
-            if not count:  # sums about one sample lose no digits to a large offset
-                origin = fields[0].double()
-                total, squares = torch.zeros_like(origin), torch.zeros_like(origin)
-            deviation = fields - origin
-            total += deviation.sum(0)
-            squares += deviation.square_().sum(0)
-            count += len(fields)
-        return cls(origin + total / count, squares / count - (total / count).square(), count)
+            if not samples:  # sums about one sample lose no digits to a large offset
+                origin = filled(fields[:1].double())[0]
+                total, squares, counts = torch.zeros(3, *origin.shape).to(origin)
+            change, whole = fields - origin, filled(fields)
+            counts += len(fields) if whole is fields else (~fields.isnan()).sum(0)
+            total += change.nansum(0)
+            squares += change.square_().nansum(0)
+            ranges += [f(whole, (0, *over_grid(whole))) for f in (torch.amin, torch.amax)]
+            samples += len(fields)
+        mean, square = total / counts.clamp_min(1), squares / counts.clamp_min(1)
+        low, high = torch.stack(ranges).aminmax(dim=0)
+        return cls(origin + mean, square - mean.square(), counts, samples, low, high)
 
-    @property
+    @cached_property
     def mean(self) -> Tensor:
         """Of each channel, shaped to broadcast over the grid."""
-        return _over_grid(self.mean_field)
+        return self._total(self.mean_field) / self._total(1)
 
-    @property
+    @cached_property
     def std(self) -> Tensor:
         """Likewise, over all samples and points."""
-        count = self.samples * self.mean_field[0].numel()
-        variance = _over_grid(self.variance_field + (self.mean_field - self.mean).square())
-        return (variance * count / (count - 1)).sqrt()
+        squares = self.variance_field + (self.mean_field - self.mean).square()
+        return (self._total(squares) / (self._total(1) - 1)).sqrt()
 
+    @property
+    def never(self) -> Tensor | None:
+        """The points that no sample has, or None if no sample lacks any."""
+        return (self.counts == 0).cpu() if (self.counts < self.samples).any() else None
 
-def _over_grid(field: Tensor) -> Tensor:
-    return field.mean(tuple(range(1, field.ndim)), keepdim=True)
+    def _total(self, field: Tensor | int) -> Tensor:
+        return (self.counts * field).sum(tuple(range(1, self.counts.ndim)), keepdim=True)
 
 
 @dataclass(frozen=True)
 class Task:
     train: Samples
     val: Samples
+    dropped: tuple[int, ...] = ()  # the axes whose repeated endpoint has been taken off
 
     def __post_init__(self) -> None:
         if (self.train.channels, self.train.grid) != (self.val.channels, self.val.grid):
@@ -64,6 +78,13 @@ class Task:
             raise ValueError("there is one sample to train on; fitting needs at least two")
         if not self.targets.variance_field.any():
             raise ValueError("the targets are constant, the same in every sample: nothing to learn")
+
+    def without_endpoints(self) -> "Task":
+        """A transform takes a repeated endpoint for one more point, and gets the period wrong."""
+        grid = self.train.grid
+        dropped = tuple(axis for axis in range(len(grid)) if repeats_endpoint(self.held, axis))
+        grid = tuple(n - (axis in dropped) for axis, n in enumerate(grid))
+        return Task(self.train.cropped(grid), self.val.cropped(grid), dropped) if dropped else self
 
     @cached_property
     def held(self) -> Pairs:

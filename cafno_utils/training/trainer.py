@@ -94,17 +94,17 @@ class Trainer:
             torch.cuda.manual_seed(seed)
 
     def validate(self, model: Operator) -> float:
-        return errors(model, self.task.val, self.task.targets.std)[0]
+        return errors(model, self.task.val, self.task.targets)[0]
 
     def measure(self) -> dict[str, float]:
         """The history's columns that describe the model as it is now."""
-        task, std = self.task, self.task.targets.std
+        task = self.task
         some = task.held[:: max(1, len(task.held) // max(len(task.val), 50))]  # about as many
-        val_error, val_mse = errors(self.model, task.val, std)
+        val_error, val_mse = errors(self.model, task.val, task.targets)
         return {
             "val_error": val_error,
             "val_mse": val_mse,
-            "train_error": errors(self.model, some, std)[0],
+            "train_error": errors(self.model, some, task.targets)[0],
             "modes": float(np.mean([len(s) for s in self.network.modes])),
         }
 

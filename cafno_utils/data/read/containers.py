@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 import torch
 
+from cafno_utils.data.missing import CONVENTIONS, decoded, packing
 from cafno_utils.data.read.limits import require_memory
 
 Index = tuple[slice, ...]
@@ -140,11 +141,21 @@ def _well_axes(dataset: h5py.Dataset) -> str | None:
     return axes.ljust(dataset.ndim, "c")
 
 
+def _encoding(dataset: h5py.Dataset) -> dict[str, Any]:
+    """The attributes that say how its values are packed, and which are missing."""
+    attributes = {name: dataset.attrs[name] for name in CONVENTIONS if name in dataset.attrs}
+    # HDF5's own fill value marks what was never written. A small one may well be a real value.
+    if dataset.dtype.kind in "iuf" and not abs(float(dataset.fillvalue)) < 999:
+        attributes.setdefault("_FillValue", dataset.fillvalue)
+    return attributes
+
+
 def _hdf5(path: Path) -> Listing:
-    def read(name: str, index: Index) -> np.ndarray:
+    def read(name: str, attributes: dict[str, Any], index: Index) -> np.ndarray:
         # Opened for each read: no lock outlives it, and no chunk cache builds up.
         with h5py.File(path, "r") as file:
-            return file[name][index]
+            stored = file[name][index]
+        return decoded(stored, attributes) if attributes else stored
 
     with h5py.File(path, "r") as file:
         names: list[str] = []
@@ -152,7 +163,10 @@ def _hdf5(path: Path) -> Listing:
         for name in names:
             item = file[name]
             if isinstance(item, h5py.Dataset) and item.shape is not None and name[0] != "#":
-                yield name, Array(item.shape, item.dtype, partial(read, name), _well_axes(item))
+                attributes = _encoding(item)
+                dtype = np.result_type(item.dtype, *packing(attributes))
+                values = partial(read, name, attributes)
+                yield name, Array(item.shape, dtype, values, _well_axes(item))
 
 
 def _matlab(path: Path) -> Listing:

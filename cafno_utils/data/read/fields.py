@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from cafno_utils.data.pairs import EXACT_INTEGERS
 from cafno_utils.data.read.axes import SPACE, parse, plain, suggest
 from cafno_utils.data.read.containers import reading
 from cafno_utils.data.read.keys import Found
@@ -53,6 +56,29 @@ class Field:
     def channels(self) -> int:
         return len(self.steps) * self.length("c")
 
+    @property
+    def names(self) -> list[str]:
+        """One for each channel."""
+        times = [f", time {t}" for t in self.steps] if len(self.steps) > 1 else [""]
+        parts = [f"[{c}]" for c in range(self.length("c"))] if self.length("c") > 1 else [""]
+        return [f"{self.found.name}{part}{time}" for time in times for part in parts]
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a model remembers of it."""
+        steps = list(self.steps) if "t" in self.axes else None
+        return {"name": self.found.name, "axes": self.axes, "steps": steps}
+
+    @cached_property
+    def needs_float64(self) -> bool:
+        """Wide integers are judged by their first row, with room for larger ones later."""
+        array = self.found.array
+        if array.dtype.kind not in "iu" or array.dtype.itemsize < 4:
+            return array.dtype.itemsize > 4
+        with reading(self.found.path):
+            row = array.read((slice(1), *[slice(None)] * (len(array.shape) - 1)))
+        return bool(np.abs(row.astype(float)).max() > EXACT_INTEGERS / 256)
+
     def read(self, samples: range, shifts: range, space: dict[str, slice]) -> np.ndarray:
         """(samples, shifts in time, channels, *grid), of length 1 along any axis that it lacks."""
 
@@ -74,13 +100,17 @@ class Field:
             values = block(range(steps.start + shifts[0], steps.stop + shifts[0], steps.step))
             return values.reshape(len(values), 1, -1, *values.shape[3:])
         moved = (range(t + shifts.start, t + shifts.stop, shifts.step) for t in self.steps)
-        return np.concatenate([block(steps) for steps in moved], axis=2)
+        return np.ma.concatenate([block(steps) for steps in moved], axis=2)
 
     def __str__(self) -> str:
         first, last = self.steps[0], self.steps[-1]
         steps = f", time {first}" + f" to {last}" * (last > first) if "t" in self.axes else ""
         where = f"{self.found.path.name}:{self.found.key}"
         return f"{where} {self.found.array.shape} as {self.axes}{steps}"
+
+
+def _values(side: list[Field]) -> list[tuple[object, ...]]:
+    return [(field.found.path, field.found.key, field.axes, field.steps) for field in side]
 
 
 def name_fields(found: list[list[Found]], axes: str | None, times: list[Time]) -> list[list[Field]]:
@@ -134,7 +164,7 @@ def name_fields(found: list[list[Found]], axes: str | None, times: list[Time]) -
             f"the arrays hold unequal numbers of samples: {listed}; if samples are not the first "
             "axis, name the axes, as in --axes xn"
         )
-    if len(sides) > 1 and sides[0] == sides[1]:
+    if len(sides) > 1 and _values(sides[0]) == _values(sides[1]):
         raise unsettled(
             f"inputs and targets are the same values of {listed}: give --targets another key or "
             "file, or --target-time another step",

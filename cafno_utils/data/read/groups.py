@@ -1,18 +1,12 @@
-"""Labels that keep related samples on one side of any split."""
+"""The groups that are known when a file is read: its trajectories, and its copies."""
 
-import hashlib
 from collections import defaultdict
 
+import numpy as np
 import torch
 from torch import Tensor
 
-MAX_BLOCKS = 10
-
-
-def fingerprints(fields: Tensor) -> list[bytes]:
-    """A digest of each sample's exact values."""
-    rows = fields.cpu().contiguous().numpy()
-    return [hashlib.sha256(row).digest()[:8] for row in rows]
+from cafno_utils.data.leaks import MAX_BLOCKS
 
 
 def time_blocks(count: int, windows: int, overlap: int) -> Tensor:
@@ -32,11 +26,11 @@ def time_blocks(count: int, windows: int, overlap: int) -> Tensor:
     return torch.where(block == later, index // windows * blocks + block, -1)
 
 
-def merge_copies(digests: list[bytes], labels: Tensor) -> Tensor:
-    """Give one label to groups whose inputs, going by their `digests`, are exact copies."""
+def merge_copies(prints: np.ndarray, labels: Tensor) -> Tensor:
+    """Give one label to groups whose inputs, going by their fingerprints, are exact copies."""
     contents = defaultdict(list)
-    for label, fingerprint in zip(labels.tolist(), digests, strict=True):
-        contents[label].append(fingerprint)
+    for label, fingerprint in zip(labels.tolist(), prints, strict=True):
+        contents[label].append(fingerprint.tobytes())
     first: dict[bytes, int] = {}
     merged = {label: first.setdefault(b"".join(rows), label) for label, rows in contents.items()}
     return torch.tensor([merged[label] for label in labels.tolist()])

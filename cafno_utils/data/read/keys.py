@@ -30,11 +30,12 @@ class Found(NamedTuple):
     path: Path
     key: str
     array: Array
+    name: str  # the key, after the file's name if the user named another file
 
 
 def _stack(members: list[Array]) -> Array:
     def read(index: Index) -> np.ndarray:
-        return np.stack([member.read(index[1:]) for member in members[index[0]]])
+        return np.ma.stack([member.read(index[1:]) for member in members[index[0]]])
 
     return Array((len(members), *members[0].shape), members[0].dtype, read)
 
@@ -81,7 +82,7 @@ class Catalogue:
         if len(names) != 1:
             raise ValueError(f"{'more than one' if names else 'no'} array is named {key!r}: {self}")
         require_readable(arrays[names[0]], names[0])
-        return Found(self.path, names[0], arrays[names[0]])
+        return Found(self.path, names[0], arrays[names[0]], names[0])
 
 
 def find_arrays(path: Path, sides: Sequence[Keys]) -> list[list[Found]]:
@@ -92,6 +93,8 @@ def find_arrays(path: Path, sides: Sequence[Keys]) -> list[list[Found]]:
         file = catalogue(path)
         if key not in file.stored and (other := OTHER_FILE.fullmatch(key)):
             file, key = catalogue(Path(other[1]).expanduser()), other[2]
+            found = file.find(key or file.default(side))
+            return found._replace(name=f"{file.path.name}:{found.key}")
         return file.find(key or file.default(side))
 
     def listed(keys: Keys) -> Sequence[str | Path]:

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from cafno_utils.data.pairs import Pairs, as_fields
+from cafno_utils.data.frames import fingerprints
+from cafno_utils.data.missing import holes
+from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
 from cafno_utils.data.read.axes import FEW
 from cafno_utils.data.read.fields import Field, Time, name_fields
-from cafno_utils.data.read.groups import fingerprints, merge_copies, time_blocks
+from cafno_utils.data.read.groups import merge_copies, time_blocks
 from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.read.spool import Spool
@@ -20,6 +22,7 @@ from cafno_utils.data.samples import Samples
 from cafno_utils.options import Count, checked, known_options
 from cafno_utils.progress import bar, note
 
+SIDES = ("inputs", "targets")
 SLAB_VALUES = 2**23  # read at one time: few reads matter where samples are not stored together
 
 
@@ -72,6 +75,15 @@ class Source(Samples):
         stored = max(field.length("n") for field in fields) * len(self.shifts)
         self.count = min(stored, samples or stored)
         require_memory(8 * self.values, f"one sample on grid {self.grid}", "use a larger --stride")
+        self.holes: dict[str, Tensor] = {}  # of each side, as its first slab shows them
+        self.layout: dict[str, Any] = {
+            "stored": [n - (a in dropped) for a, n in space.items()],
+            "stride": stride,
+            "dropped": [a in dropped for a in space],
+        } | {
+            name: [field.facts for field in side]
+            for name, side in zip(SIDES, self.sides, strict=False)
+        }
         note(str(self))
 
     def __len__(self) -> int:
@@ -79,14 +91,16 @@ class Source(Samples):
 
     def _read(self, samples: range, shifts: range, first: int) -> list[Tensor]:
         sides = []
-        for name, side, channels in zip(("inputs", "targets"), self.sides, self.channels):  # noqa: B905
-            out = np.empty((len(samples), len(shifts), channels, *self.grid), _dtype(side))
+        for name, side, channels in zip(SIDES, self.sides, self.channels, strict=False):
+            out = np.ma.empty((len(samples), len(shifts), channels, *self.grid), _dtype(side))
             stop = 0
             for field in side:
                 start, stop = stop, stop + field.channels
                 out[:, :, start:stop] = field.read(samples, shifts, self.cuts)
             values = out.reshape(-1, channels, *self.grid)[: self.count - first]
-            sides.append(as_fields(values, name, first))
+            if first == 0:
+                self.holes[name] = holes(as_tensor(values, name))
+            sides.append(as_fields(values, name, self.holes[name], first))
         return sides
 
     def slabs(self, size: int) -> Iterator[list[Tensor]]:
@@ -109,6 +123,19 @@ class Source(Samples):
         sides = zip(self.sides, self.channels, strict=True)
         return np.dtype([("", _dtype(side), (channels, *self.grid)) for side, channels in sides])
 
+    def names(self, side: int) -> list[str]:
+        """One for each channel of the inputs (0) or the targets (1)."""
+        return [name for field in self.sides[side] for name in field.names]
+
+    def unchanged(self) -> dict[int, int]:
+        """For each target channel, the input channel with the same field at its latest time."""
+        inputs, targets = (
+            [(f.found[:2], c) for f in side for _ in f.steps for c in range(f.length("c"))]
+            for side in self.sides
+        )
+        latest = {field: channel for channel, field in enumerate(inputs)}
+        return {c: latest[field] for c, field in enumerate(targets) if field in latest}
+
     def pairs(self) -> Pairs:
         """All of it in memory, grouped so that no split puts related samples on both sides."""
         require_memory(
@@ -119,12 +146,14 @@ class Source(Samples):
         # One read, rounded up to whole trajectories: a v7.3 file is decompressed for every read.
         windows = len(self.shifts)
         ((inputs, targets),) = self.slabs(self.count + windows * (self.count > windows))
-        return self._grouped(Pairs(inputs, targets), fingerprints(inputs))
+        pairs = Pairs(inputs, targets, missing=True)
+        pairs.layout = self.layout
+        return self._grouped(pairs, fingerprints(inputs))
 
     @cached_property
     def _spool(self) -> Spool:
         spool = Spool(self, self.record)
-        return self._grouped(spool, spool.fingerprints)
+        return self._grouped(spool, spool.prints[:, : self.channels[0]])
 
     def __getitem__(self, samples: Any) -> Spool:
         """The samples that `load` would give at this index, but on disk."""
@@ -133,21 +162,21 @@ class Source(Samples):
     def split(self, *fractions: float, seed: int = 0) -> tuple[Any, ...]:
         return self._spool.split(*fractions, seed=seed)
 
-    def _grouped[S: Samples](self, data: S, digests: list[bytes]) -> S:
+    def _grouped[S: Samples](self, data: S, prints: np.ndarray) -> S:
         labels = time_blocks(self.count, len(self.shifts), self.overlap)
         kept = labels >= 0
         if left_out := int((~kept).sum()):
             why = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
             note(f"{'note':<8} {why}")
             data = data[kept]
-        groups = merge_copies(digests, labels)[kept]
+        groups = merge_copies(prints, labels)[kept]
         data.groups = groups if len(groups.unique()) < len(groups) else None
         return data
 
     def __str__(self) -> str:
         lines = [
             f"{name:<8} {field}"
-            for name, side in zip(("inputs", "targets"), self.sides, strict=False)
+            for name, side in zip(SIDES, self.sides, strict=False)
             for field in side
         ]
         shapes = " -> ".join(str((self.count, c, *self.grid)) for c in self.channels)
@@ -158,5 +187,4 @@ class Source(Samples):
 
 
 def _dtype(side: list[Field]) -> np.dtype:
-    double = any(f.found.array.dtype.kind == "f" and f.found.array.dtype.itemsize > 4 for f in side)
-    return np.dtype("f8" if double else "f4")
+    return np.dtype("f8" if any(field.needs_float64 for field in side) else "f4")

@@ -14,13 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.data.frames import fingerprints
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.data.read.groups import fingerprints
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.samples import Samples, as_index
+from cafno_utils.modes import Grid
 from cafno_utils.storage import cache_dir
 
-INDEX_BYTES = 400  # for each sample: its place, its label and its fingerprint
+INDEX_BYTES = 400  # for each sample: its place, its label and its fingerprints
 
 
 class Spool(Samples):
@@ -31,7 +32,7 @@ class Spool(Samples):
         what = f"keeping track of {len(source):,} samples"
         require_memory(INDEX_BYTES * len(source), what, "take fewer with --samples")
         self.grid, self.channels, self.record = source.grid, source.channels, record
-        self.rows, self.fingerprints = torch.arange(len(source)), list[bytes]()
+        self.rows, self.layout, prints = torch.arange(len(source)), source.layout, []
         (folder := cache_dir("scratch")).mkdir(parents=True, exist_ok=True)
         if (size := len(source) * record.itemsize) > shutil.disk_usage(folder).free:
             raise ValueError(
@@ -40,8 +41,9 @@ class Spool(Samples):
             )
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         for inputs, targets in source.batches():
-            self.fingerprints += fingerprints(inputs)
+            prints.append(fingerprints(inputs, targets))
             self.file.write(np.rec.fromarrays([inputs.numpy(), targets.numpy()], record).tobytes())
+        self.prints = np.vstack(prints)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,13 +54,21 @@ class Spool(Samples):
         subset.groups = None if self.groups is None else self.groups[index]
         return subset
 
+    def cropped(self, grid: Grid) -> "Spool":
+        smaller = copy(self)
+        smaller.grid = grid
+        return smaller
+
+    def fingerprints(self) -> np.ndarray:
+        return self.prints[self.rows.numpy()]
+
     def pairs(self) -> Pairs:
         inputs, targets = (np.empty(len(self), self.record[side]) for side in (0, 1))
         for place, row in enumerate(self.rows.tolist()):
             self.file.seek(row * self.record.itemsize)
             self.file.readinto(inputs[place])
             self.file.readinto(targets[place])
-        return Pairs(inputs, targets, self.groups)
+        return Pairs(inputs, targets, self.groups, missing=True).cropped(self.grid)
 
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         for start in range(0, len(self), self.batch_size):

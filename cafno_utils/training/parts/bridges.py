@@ -10,6 +10,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from cafno_utils.data.missing import filled
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import RidgeBranch
 from cafno_utils.modes import ModeSet
@@ -33,9 +34,10 @@ def lambdas(plan: Plan) -> Tensor:
     if norm is None:
         return learn_lambda(task.raw_spectrum, task.held_val, as_written=True)
     gain, val = math.prod(task.train.grid) ** FFT_NORMS[norm], task.held_val
-    x, y = gain / float(task.held.inputs.std()), gain / float(task.held.targets.std())
+    x, y = (gain / float(filled(side).std()) for side in (task.held.inputs, task.held.targets))
     spectrum = analyze(((x * v, y * u) for v, u in task.train.batches()), standardize=False)
-    return learn_lambda(spectrum, Pairs(x * val.inputs, y * val.targets), as_written=True) / x**2
+    val = Pairs(x * val.inputs, y * val.targets, missing=True)
+    return learn_lambda(spectrum, val, as_written=True) / x**2
 
 
 class PenaltyBridge(Part):

@@ -6,7 +6,8 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from cafno_utils.model.operator import predict
+from cafno_utils.data.metrics import deviation
+from cafno_utils.model.operator import evaluate
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum, coefficients, power
 from cafno_utils.spectral.noise import noise_floor, signal
@@ -27,7 +28,7 @@ def update_epochs(epochs: int, m: int, rho: float = 0.5, as_written: bool = Fals
 
 def residual_energy(trainer: Trainer, spectrum: Spectrum) -> Tensor:
     """‖R_k‖² on the training set, in the spectrum's units: one forward pass and no SVD."""
-    residuals = (u - predict(trainer.model, v) for v, u in trainer.task.train.batches())
+    residuals = (deviation(evaluate(trainer.model, v), u) for v, u in trainer.task.train.batches())
     energy = sum(
         power(coefficients(r, spectrum.modes) / spectrum.y_scale).sum((1, 2)) for r in residuals
     )

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
-from cafno_utils.model.operator import RidgeBranch, predict
+from cafno_utils.data.frames import feedback
+from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
+from cafno_utils.spectral.noise import unexplained_signal
 from cafno_utils.spectral.regularisation import learn_lambda
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
+from cafno_utils.training.steps import held_to_one
+from cafno_utils.training.trainer import Run, Trainer
 
 LEAVE_ONE_OUT_VALUES = 2**23  # above this many, λ is chosen on the validation set instead
 # The share of the validation variance that the branch may leave and still be used. Where the
 # data is not periodic the branch rings at the edges, and the network must undo that.
 SHARE, SHARE_WITH_EDGES = 0.5, 0.05
+HINT = 0.3  # the size of the linear part that the network is left, over that of the nonlinear part
 
 
 class Ridge(Part):
@@ -20,7 +25,10 @@ class Ridge(Part):
         alone = not written and len(task.train) * task.train.values <= LEAVE_ONE_OUT_VALUES
         scored_on = task.train if alone else task.held_val
         lam = learn_lambda(spectrum, scored_on, leave_one_out=alone, as_written=written)
-        return replace(plan, ridge=RidgeBranch.fit(spectrum, lam))
+        branch = RidgeBranch.fit(spectrum, lam)
+        if not written and (slots := feedback(task.train.fingerprints(), task.train.channels[0])):
+            branch = held_to_one(branch, spectrum, slots)
+        return replace(plan, ridge=branch)
 
 
 class RidgeWhereUseful(Ridge):
@@ -31,8 +39,35 @@ class RidgeWhereUseful(Ridge):
         assert with_branch.ridge is not None
         unit = plan.task.spectrum.y_scale.view(-1, *[1] * len(val.grid))
         left, variance = (
-            ((val.targets - guess) / unit).square().mean()
-            for guess in (predict(with_branch.ridge, val.inputs), plan.task.targets.mean_field)
+            ((val.targets - guess) / unit).square().nanmean()
+            for guess in (evaluate(with_branch.ridge, val.inputs), plan.task.targets.mean_field)
         )
-        share = SHARE_WITH_EDGES if any(plan.domain.bounded) else SHARE
+        has_edges = any(plan.domain.bounded) or plan.task.targets.never is not None
+        share = SHARE_WITH_EDGES if has_edges else SHARE
         return with_branch if left < share * variance else plan
+
+
+class LinearHint(Part):
+    """Leave the network a little of the linear part.
+
+    Think of a target tanh(F v), for some filter F. Its linear part is what leads a network to F.
+    With all of that taken away, the gradient shows no way there, and the network memorises.
+    """
+
+    def plan(self, plan: Plan) -> Plan:
+        self.whole, spectrum = plan.ridge, plan.task.spectrum
+        if plan.ridge is None:
+            return plan
+        linear = spectrum.multiplicity @ spectrum.explained
+        share = HINT * (unexplained_signal(spectrum).sum(0) / linear).nan_to_num().sqrt()
+        return replace(plan, ridge=plan.ridge.scaled(spectrum, 1 - share.clamp_max(1)))
+
+    def after_training(self, trainer: Trainer, run: Run) -> None:
+        """The model must not end worse than the whole branch alone."""
+        if self.whole is None or trainer.config.keep == "last":
+            return
+        model = run.model
+        alone = Operator(None, self.whole, model.origin).to(model.y_scale.device)
+        if trainer.validate(alone) < trainer.validate(model):
+            model.ridge = self.whole
+            model.y_shift, model.y_scale = 0 * model.y_shift, 0 * model.y_scale

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 
 from cafno_utils.model.fno import per_layer
 from cafno_utils.modes import ModeSet
-from cafno_utils.spectral.selection import select
+from cafno_utils.spectral.selection import (
+    AUTO_BUDGET,
+    LINEAR_TOLERANCE,
+    STANDARD_MODES,
+    select,
+    with_input_modes,
+)
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
-
-STANDARD_MODES = 12
 
 
 def low_pass(plan: Plan) -> ModeSet:
@@ -28,6 +32,16 @@ def by_score(plan: Plan) -> ModeSet:
 def by_signal(plan: Plan) -> ModeSet:
     """The recommended rule."""
     chosen = select(plan.task.spectrum, "auto", eta=plan.config.eta, budget=plan.config.budget)
+    return plan.domain.stretched(chosen)
+
+
+def by_signal_or_doubt(plan: Plan) -> ModeSet:
+    """The same, for `auto`. A nonlinear answer to a very rough input is white, and no test on the
+    spectrum can tell it from noise. So here what looks like noise brings the inputs' modes too."""
+    c, spectrum = plan.config, plan.task.spectrum
+    chosen = select(spectrum, "auto", eta=c.eta, budget=c.budget)
+    if c.eta is None and spectrum.residual.sum() > LINEAR_TOLERANCE * spectrum.energy.sum():
+        chosen = with_input_modes(spectrum, chosen, c.budget or AUTO_BUDGET)
     return plan.domain.stretched(chosen)
 
 

@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.model.operator import predict
+from cafno_utils.model.axis import Axis
+from cafno_utils.model.operator import evaluate
+from cafno_utils.training.loss import channel_errors
 from cafno_utils.training.part import Part
-from cafno_utils.training.trainer import Trainer
+from cafno_utils.training.trainer import Run, Trainer
 
 # A flaw in a symmetry that is well below the model's error cannot be seen. So the rise allowed
 # follows the gap, and training ends on real samples alone, where it can still learn a small flaw.
@@ -30,8 +31,14 @@ SCREEN, SCREEN_RISE = 8, 1.5  # most candidates fail badly, which a few samples 
 Map = Callable[[Tensor], Tensor]
 
 
-def _reflect(axes: tuple[int, ...], shift: int, fields: Tensor) -> Tensor:
-    return fields.flip(axes).roll([shift] * len(axes), axes)
+def _reflect(axes: list[int], shifts: list[int], fields: Tensor) -> Tensor:
+    return fields.flip(axes).roll(shifts, axes)
+
+
+def _mirror_shift(axis: Axis, shift: int) -> int:
+    """Walls leave one mirror, midway between them. That is the grid's middle, unless only the
+    first wall has a point on it. Two mirrors would make a shift, which walls forbid."""
+    return shift if axis.periodic else int(axis.gaps[0] == 0 and axis.gaps[1] != 0)
 
 
 def _negated(move: Map, fields: Tensor) -> Tensor:
@@ -42,14 +49,17 @@ def candidates(trainer: Trainer, share: float = 0.4) -> dict[str, tuple[Map, Map
     """What each does to inputs and to targets: swaps of equal axes, reflections of one axis or all
     about the grid's middle or its first point, changes of sign, and shifts by `share` of it."""
     model, grid = trainer.model, trainer.plan.domain.grid
+    assert model.origin is not None
     axes, alike = dict(zip("xyz", range(2, 2 + len(grid)), strict=False)), dict[str, Map]()
     for a, b in combinations(axes, 2):
         if grid[axes[a] - 2] == grid[axes[b] - 2]:
             alike[f"swap {a}{b}"] = partial(torch.transpose, dim0=axes[a], dim1=axes[b])
     for names in [*axes, "".join(axes)]:
         for shift, about in enumerate(("middle", "origin")):
-            turned = tuple(axes[name] for name in names)
-            alike[f"reflect {names} about {about}"] = partial(_reflect, turned, shift)
+            turned = [axes[name] for name in names]
+            shifts = [_mirror_shift(model.origin.axes[dim - 2], shift) for dim in turned]
+            if shift in shifts:
+                alike[f"reflect {names} about {about}"] = partial(_reflect, turned, shifts)
     # A velocity or a vorticity changes sign in a mirror.
     alike |= {f"{name}, negated": partial(_negated, move) for name, move in alike.items()}
     # Only coordinates make a network tell places apart, and a forcing may do so along one line.
@@ -72,6 +82,8 @@ class Symmetries(Part):
 
     def before_epoch(self, trainer: Trainer) -> None:
         self.rng = np.random.default_rng([trainer.config.seed, trainer.epoch, 1])
+        known = candidates(trainer)  # a checkpoint from an earlier recipe may name others
+        self.names = [name for name in self.names if name in known]
 
     def samples(self, trainer: Trainer, pairs: Pairs) -> Pairs:
         """Apply each symmetry to a random half of the samples."""
@@ -82,7 +94,7 @@ class Symmetries(Part):
             f, g = candidates(trainer, self.rng.spawn(1)[0].random())[name]
             half = torch.as_tensor(self.rng.random(len(pairs)) < 0.5)
             inputs[half], targets[half] = f(inputs[half]), g(targets[half])
-        return Pairs(inputs, targets)
+        return Pairs(inputs, targets, missing=True)
 
     def after_epoch(self, trainer: Trainer) -> None:
         """Test the candidates, if the model is good enough to judge and would gain by them."""
@@ -93,8 +105,7 @@ class Symmetries(Part):
 
         def errors(data: Pairs, f: Map = torch.clone, g: Map = torch.clone) -> Tensor:
             """One for each channel: a symmetry must hold for all."""
-            sides = predict(trainer.model, f(data.inputs)), g(data.targets)
-            return torch.stack(list(map(relative_l2, *(side.unbind(1) for side in sides))))
+            return channel_errors(evaluate(trainer.model, f(data.inputs)), g(data.targets)).mean(0)
 
         rises = ((val[:SCREEN], SCREEN_RISE), (val, 1 + RISE * min(trainer.gap, MOST_GAP)))
         tests = [(data, rise * errors(data)) for data, rise in rises]
@@ -103,6 +114,9 @@ class Symmetries(Part):
                 (errors(data, *maps) <= allowed).all() for data, allowed in tests
             ):
                 self.names.append(name)
+
+    def after_training(self, trainer: Trainer, run: Run) -> None:
+        run.symmetries = self.names
 
     def state_dict(self) -> dict[str, Any]:
         return {"names": self.names}

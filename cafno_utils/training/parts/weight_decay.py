@@ -104,12 +104,13 @@ class Smoother:
         share = (signal / signal.max()).nan_to_num(1).clamp_min(FAINTEST)
         share[~modes.wavenumbers.any(1)] = 1  # hidden features need their mean in any case
         d = share**POWER
-        self.d = (d / d.mean()).float()[:, None].to(device)
+        self.d = (d / d[share > FAINTEST].mean().nan_to_num(1)).float()[:, None].to(device)
         self.basis = smooth_basis(modes).to(device)
 
     @torch.no_grad()
     def __call__(self, weight: Tensor, rate: float | Tensor) -> None:
-        """Shrink the rough part of `weight` in place, by `rate` on average over the modes."""
+        """Shrink the rough part of `weight` in place, by `rate` on average over the modes that
+        have signal."""
         M = weight.flatten(2).transpose(0, 1)
         rough = torch.baddbmm(M, self.basis, self.basis.mT @ M, alpha=-1)
         M.addcmul_(rough, (rate * self.d).clamp_max(1), value=-1)

@@ -1,0 +1,60 @@
+"""Samples that were cut from one trajectory, found again by the frames that they share.
+
+A *frame* is one channel of one side of a pair, and a *slot* is its place: the input channels come
+first, and then the target channels. Frames are compared by their fingerprints, so bit for bit.
+"""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+
+def fingerprints(*sides: Tensor) -> np.ndarray:
+    """A number for each frame's exact values, (samples, slots)."""
+    kind = np.result_type(*(side[:0].cpu().numpy() for side in sides))
+    columns = []
+    for side in sides:
+        frames = np.ascontiguousarray(side.cpu().numpy(), kind).reshape(-1, side[0, 0].numel())
+        digests = b"".join(hashlib.sha256(frame).digest()[:8] for frame in frames)
+        columns.append(np.frombuffer(digests, np.int64).reshape(len(side), -1))
+    return np.hstack(columns)
+
+
+def first_copies(prints: np.ndarray) -> np.ndarray:
+    """For each row, the index of the first row that equals it."""
+    _, first, kind = np.unique(prints, axis=0, return_index=True, return_inverse=True)
+    return first[kind]
+
+
+def moments(prints: np.ndarray, d_in: int) -> pd.DataFrame:
+    """A row (sample, slot, frame) for each use of a frame that moves from slot to slot.
+
+    That is a target of one pair and an input of another, or a frame that a window slides over.
+    A fixed field or a parameter is shared too, but stays in its slot, or recurs there.
+    """
+    sample, slot = np.indices(prints.shape).reshape(2, -1)
+    uses = pd.DataFrame({"sample": sample, "slot": slot, "frame": prints.ravel()})
+    uses = uses[uses.groupby("frame").slot.transform("nunique") > 1]
+    given, wanted = uses[uses.slot < d_in], uses[uses.slot >= d_in]
+    distinct = given[np.isin(given["sample"], first_copies(prints[:, :d_in]))]
+    recurs = distinct.frame[distinct.duplicated(["frame", "slot"])]
+    fixed = pd.concat([given.drop_duplicates(["sample", "frame"]), wanted])
+    fixed = fixed.frame[fixed.duplicated(["sample", "frame"])]
+    moves = uses.frame.isin(wanted.frame) | ~uses.frame.isin(recurs)
+    return uses[moves & uses.frame.isin(given.frame) & ~uses.frame.isin(fixed)]
+
+
+def feedback(prints: np.ndarray, d_in: int) -> dict[int, int]:
+    """For each input slot that a rollout refills, the slot of the step before that it comes from.
+    It is empty unless the pairs are steps of trajectories."""
+    uses, best = moments(prints, d_in), dict[int, int]()
+    for sample in uses["sample"][uses.slot >= d_in].unique()[:100]:
+        own = uses[uses["sample"] == sample]
+        later = uses[uses.frame.isin(own.frame[own.slot >= d_in]) & (uses.slot < d_in)]
+        for other in later["sample"].unique():
+            shared = uses[uses["sample"] == other].merge(own, on="frame").query("slot_x < @d_in")
+            if len(shared) > len(best):  # the very next step shares the most
+                best = dict(zip(shared.slot_x, shared.slot_y, strict=True))
+    return best

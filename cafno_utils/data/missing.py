@@ -1,0 +1,72 @@
+"""Missing points, such as land in a map of the sea. Inside the package they are always NaN."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Numbers that programs customarily write for "no value", often without declaring them.
+SENTINELS = (-999, -9999, -99999, -32767, -32768, 1e20, -1e20, 1e30, -1e34, 9.969209968386869e36)
+CONVENTIONS = (
+    "_FillValue", "missing_value", "valid_min", "valid_max", "valid_range",
+    "scale_factor", "add_offset", "_Unsigned",
+)  # fmt: skip
+APART = 10  # how many times the range of the real values a sentinel must lie from them
+
+
+def over_grid(fields: Tensor) -> tuple[int, ...]:
+    return tuple(range(2, fields.ndim))
+
+
+def filled(fields: Tensor) -> Tensor:
+    """Each missing point takes the mean of its own sample and channel, for a transform's sake."""
+    if not fields.sum().isnan():  # the sum needs no mask as large as the data
+        return fields
+    return fields.where(~fields.isnan(), fields.nanmean(over_grid(fields), keepdim=True))
+
+
+def is_sentinel(values: Tensor) -> Tensor:
+    return torch.isin(values.float(), torch.tensor(SENTINELS, device=values.device))
+
+
+def holes(fields: Tensor) -> Tensor:
+    """The points (channels, *grid) that are NaN in every sample, or the same sentinel."""
+    first = fields[0]
+    found = first.isnan()
+    if found.any():
+        found = fields.isnan().all(0)
+    if (marked := is_sentinel(first)).any():
+        marked &= (fields == first).all(0)
+        for channel, points in enumerate(marked):
+            real = fields[:, channel, ~points & ~found[channel]]
+            low, high = real.aminmax() if real.numel() else (0, 0)
+            apart = (first[channel] - low).abs() > APART * (high - low)
+            found[channel] |= points & apart & (high > low)
+    return found
+
+
+def decoded(stored: np.ndarray, attributes: dict[str, Any]) -> np.ndarray:
+    """Physical values, masked where missing, by the CF conventions of NetCDF and HDF5 files."""
+
+    def numbers(name: str) -> np.ndarray:
+        """An attribute in the type of the values, since a float32 1e20 is not a float64 1e20."""
+        return np.ravel(attributes.get(name, [])).astype(stored.dtype)
+
+    fills = np.concatenate([numbers("_FillValue"), numbers("missing_value")])
+    missing = np.isin(stored, fills) | (np.isnan(stored) & np.isnan(fills).any())
+    if attributes.get("_Unsigned") in ("true", b"true"):
+        stored = stored.astype(stored.dtype.str.replace("i", "u"))
+    for low in (*numbers("valid_min"), *numbers("valid_range")[:1]):
+        missing |= stored < low
+    for high in (*numbers("valid_max"), *numbers("valid_range")[1:]):
+        missing |= stored > high
+    if packing(attributes):
+        scale = np.ravel(attributes.get("scale_factor", 1))[0]
+        stored = stored * np.float64(scale) + np.ravel(attributes.get("add_offset", 0))[0]
+    return np.ma.array(stored, mask=missing)
+
+
+def packing(attributes: dict[str, Any]) -> list[np.ndarray]:
+    """The scale and the offset, if there are any. Physical values have their type."""
+    return [np.ravel(attributes[n]) for n in ("scale_factor", "add_offset") if n in attributes]

@@ -1,0 +1,45 @@
+"""Where the data cannot settle a question, `auto` takes the answer that assumes less."""
+
+from dataclasses import replace
+
+import torch
+
+from cafno_utils.spectral.noise import relative_noise
+from cafno_utils.training.part import Part
+from cafno_utils.training.parts.weight_decay import strength
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.trainer import Trainer
+
+DOUBT = 2  # the decay of coordinates that nothing asked for, over that of the spectral weights
+
+
+class Position(Part):
+    """Give the network coordinates, even if the data shows no need of them. Without them it treats
+    all places alike, and a medium that is the same in every sample may leave no trace in the mean.
+
+    They also help it to memorise, so their weights decay when it overfits.
+    """
+
+    def plan(self, plan: Plan) -> Plan:
+        self.unasked = plan.config.coordinates is None and not plan.domain.coordinates
+        self.noise = relative_noise(plan.task.spectrum)
+        return replace(plan, domain=plan.domain.with_coordinates()) if self.unasked else plan
+
+    def before_epoch(self, trainer: Trainer) -> None:
+        decays = self.unasked and trainer.config.weight_decay is None
+        self.strength = DOUBT * strength(trainer, self.noise) if decays else 0
+
+    @torch.no_grad()
+    def before_update(self, trainer: Trainer) -> None:
+        lift = trainer.network.lift.weight
+        if self.strength and lift.requires_grad:
+            rate = self.strength * trainer.optimiser.param_groups[0]["lr"]
+            lift[:, trainer.network.in_channels :] /= 1 + rate
+
+
+class TrainingGrid(Part):
+    """Serve other grids by interpolation. A network fits its own grid's quadrature and aliasing,
+    and has never seen the finer waves that another grid holds."""
+
+    def plan(self, plan: Plan) -> Plan:
+        return replace(plan, domain=replace(plan.domain, resamples=True))

@@ -1,0 +1,1 @@
+"""What `cafno analyze`, `fit` and `predict` do. Each returns its facts and a few lines of text."""

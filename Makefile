@@ -39,7 +39,7 @@ lint: .venv/test.installed
 	$(BIN)/lint-imports
 
 benchmarks: .venv/test.installed
-	for name in training seeds precision crossover analysis solvers files rivals; do \
+	for name in training seeds precision crossover analysis solvers files rivals defaults; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 gpu: .venv/test.installed

@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 # This one file draws any formula, and fetches no font or extension.
 MATHJAX = files("sphinx-mathjax-offline") / "static" / "mathjax" / "tex-svg-full.js"
 COURSE = ["docs/notation", "docs/teaching"]
-MANUAL = ["setup", "interface", "api", "commands", "data", "problems", "method", "results", "study"]
+MANUAL = ["setup", "interface", "api", "commands", "data", "defaults", "problems", "method"]
+MANUAL += ["results", "study"]
 CONTENTS = {
     "The course": ["notebooks/*", *COURSE],
     "The manual": [

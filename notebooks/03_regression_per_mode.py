@@ -492,6 +492,76 @@ lesson.slider(
 # although there is signal left, and the next notebook shows what that costs.
 
 # %% [markdown]
+# ## A blind spot
+#
+# So far, each mode of the target has come from the same mode of the input. That is true of linear
+# equations that are the same at every place, but a product of two waves makes new ones:
+#
+# $$2 \cos(8 \cdot 2\pi x) \cos(7 \cdot 2\pi x) = \cos(2\pi x) + \cos(15 \cdot 2\pi x).$$
+#
+# Two fast waves have made a slow one, with $k = 8 - 7$. It is the *beat* that you hear when two
+# strings are slightly out of tune. Let us build an operator from that idea. It keeps the input's
+# modes 6 to 10, squares the result, and returns only the beats with $k \le 2$.
+
+
+# %%
+def keep_band(field, low, high):
+    k = torch.arange(33)
+    return torch.fft.irfft(torch.fft.rfft(field) * ((low <= k) & (k <= high)))
+
+
+v = ca.generate("heat", n=500, grid=64, alpha=2).inputs
+beats = ca.Pairs(v, keep_band(keep_band(v, 6, 10) ** 2, 0, 2))
+spectrum = ca.analyze(beats)
+sets = {
+    'rule "score"': ca.select(ca.analyze(beats, standardize=False), "score"),
+    'rule "auto"': ca.select(spectrum),
+}
+
+figure, ax = plots.panels(height=3.4)
+for name, fields in {"input": v, "target": beats.targets}.items():
+    energy = torch.fft.rfft(fields).abs().square().sum((0, 1))
+    ink = "0.6" if name == "input" else "black"
+    ax.plot(energy / energy.sum(), ".-", color=ink, label=name)
+ax.axvspan(5.5, 10.5, color="0.92", zorder=0)
+for row, (name, modes) in enumerate(sets.items(), start=1):
+    k = modes.numpy()[:, 0]
+    height = [-0.08 * row] * len(k)
+    ax.plot(k, height, "|", ms=9, mew=2, color=plots.colour(name), label=name)
+ax.set(xlabel="wavenumber $k$", ylabel="share of energy", xlim=(-1, 24.5))
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "blind_spot",
+    alt=(
+        "The target has energy only at wavenumbers 0 to 2, and the rule score"
+        " keeps only those. The shaded band from 6 to 10, which the operator"
+        " reads, is covered only by the ticks of the rule auto."
+    ),
+)
+
+# %% [markdown]
+# **Figure 3.7.** The spectra of the input and the target, and the modes that each rule keeps. The
+# operator reads the shaded band.
+#
+# The target has no energy in the shaded band, so those modes have a score of zero. Yet they are
+# the only part of the input that matters. We train the same network on each set to see the cost.
+
+# %%
+options = {"width": 16, "epochs": lesson.pick(smoke=2, laptop=40)}
+train, val, test = beats.split(0.8, 0.1, 0.1)
+for name, modes in sets.items():
+    run = ca.fit(train, val, "standard", modes=modes, **options)
+    error = ca.relative_l2(ca.predict(run.model, test.inputs), test.targets)
+    print(f"{name}: {len(modes)} modes, test error {error:.2g}")
+
+# %% [markdown]
+# Any rule that looks only at the targets has this blind spot, and the write-up's own test problems,
+# which are linear, cannot show it. The regression does give a warning: the straight-line fit leaves
+# signal that it cannot explain. When the rule `"auto"` sees that, it also keeps the modes that
+# the inputs have. That costs some modes that may not be needed, which is the cheaper mistake.
+
+# %% [markdown]
 # ## Summary
 #
 # - Each mode of a dataset is a small linear regression, from the input's coefficients to the
@@ -501,6 +571,8 @@ lesson.slider(
 # - With one input channel, the score is just the energy. With several, dividing by $\kappa$ helps
 #   when noise hides a direction that the target needs.
 # - The recommended analysis ignores units, and the recommended rule ignores noise.
+# - A nonlinear operator can depend on modes that its targets lack, so the recommended rule keeps
+#   the inputs' modes too.
 
 # %% [markdown]
 # ## Exercises

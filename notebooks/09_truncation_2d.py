@@ -366,9 +366,12 @@ lesson.table(means.set_axis(["error at 32 × 32", "error at 64 × 64"], axis=1))
 # Those two problems differ from the others in one way. Their walls and their stirring are at
 # fixed places, so the answer depends on *where* you are. An FNO cannot tell that, since it
 # treats all positions alike ([notebook 14](14_where_fnos_fail.ipynb) shows why). When `ca.fit`
-# finds that the average target has a pattern, it therefore adds two input channels that hold
-# $x_1$ and $x_2$. Each jumps from 1 back to 0 at the edge, and a jump looks different on every
-# grid. That is a likely cause of the larger error, though we have not isolated it.
+# finds that the average target has a pattern, it therefore gives the network each point's
+# position. In these trials, the position is two input channels that hold $x_1$ and $x_2$. Each
+# jumps from 1 back to 0 at the edge, and a jump looks different on every grid. On a periodic axis
+# there is no need for a jump, so `ca.fit` gives $\cos 2\pi x$ and $\sin 2\pi x$ there. Walls are
+# real edges, and the scheme `auto` [deals with them](../docs/defaults.md#other-grids) by predicting
+# on its training grid and interpolating.
 
 # %% [markdown]
 # ## What does choosing cost?

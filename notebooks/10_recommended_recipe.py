@@ -94,7 +94,9 @@ lesson.show(
 # 4. **Mode decay** pulls the weights of weak modes towards their neighbours' values.
 # 5. **Symmetries** make new training samples by reflecting the old ones.
 #
-# You know the first two. We take the others in turn.
+# You know the first two. We take the others in turn. The scheme also has some
+# [safeguards](../docs/defaults.md) for data unlike ours. For example, it always tells the network
+# each point's position, in case the equation differs from place to place.
 
 # %% [markdown]
 # ## The preconditioner
@@ -278,7 +280,8 @@ lesson.say("Our run above found: " + "; ".join(runs["auto"].symmetries) + ".")
 
 # %% [markdown]
 # The two mirrors differ only in where they stand, at the middle of the grid or at its first
-# point. *Negated* means that the sign changes too.
+# point. *Negated* means that the sign changes too. A *shift* slides a sample round the ring. If
+# it passes the test, the network has no use for the positions that it was given.
 
 # %% [markdown]
 # ## A fair test

@@ -183,7 +183,7 @@ lesson.show(
 # **Figure 12.1.** The spectrum of the targets, with and without the repeated point.
 #
 # In the example, the one extra point gives the spectrum a false tail, and the selection rule
-# spends modes on it. (If your file has no repeated point, the two spectra are the same.)
+# spends modes on it. `cafno fit` drops such a point by itself. (If your file has no repeated point, the two spectra are the same.)
 
 # %% [markdown]
 # ## Step 2: read the report
@@ -247,13 +247,20 @@ assert (
 # %% [markdown]
 # An error means little on its own, so the command prints two more. The *mean field* always
 # predicts the average target, and any model must beat it. *Ridge alone* is the linear fit, which
-# takes a moment to compute. A network is worth its cost only if it beats that too.
+# takes a moment to compute. A network is worth its cost only if it beats that too. When the target
+# is a later state of the input, as here, the command also scores *no change*, which just returns
+# the input.
+#
+# The line `channel` guards against a trap. Air pressure is about 101,325 Pa everywhere, so even a
+# useless prediction of it has a tiny relative error. This line measures each channel's error
+# against how much that channel *varies* from sample to sample. There, useless means 1.
 
 # %% [markdown]
 # ## Step 4: predict
 #
 # The model file holds the modes, the weights and the scaling, so `cafno predict` needs nothing
-# else. The example's second file has new samples, on a grid four times finer. If you gave no
+# else. The example's second file has new samples, on a grid four times finer. The model predicts
+# on its training grid, and interpolates the result to the finer one. If you gave no
 # `new_path`, this step uses your first file again, and its score then includes the training
 # samples.
 
@@ -414,11 +421,14 @@ def shared_steps(train, test):
 
 np.save("run.npy", np.tile(np.arange(100.0), (16, 1)))  # (position, time)
 careful = ca.load("run.npy", axes="xt", input_time=0, target_time=1, slide=1)
-shuffled = ca.Pairs(careful.inputs, careful.targets)
+order = torch.randperm(
+    len(careful), generator=torch.Generator().manual_seed(0)
+)
+shuffled = careful[order[20:]], careful[order[:20]]
 
 
 def counts_leaks(answer):
-    print("shuffled:", answer(*shuffled.split(0.8, 0.2)), "steps shared")
+    print("shuffled:", answer(*shuffled), "steps shared")
     print("by ca.load:", answer(*careful.split(0.8, 0.2)), "steps shared")
     early, late = careful[:3], careful[2:5]
     return answer(early, late) == answer(late, early) == 2
@@ -435,8 +445,8 @@ check_3(shared_steps)
 # %% [markdown] tags=["solution"]
 # A plain shuffle shares many steps, so its test set is not really new. `ca.load` knows that these
 # pairs came from one run. It groups them into blocks of time, leaves out the pairs that would
-# join two blocks, and never splits a block. It can only do so if you let it cut the run, with
-# `slide`, and do not cut it yourself before saving.
+# join two blocks, and never splits a block. If you cut the run yourself before saving, `split`
+# finds the frames that your pairs share, and does the same.
 
 
 # %% tags=["solution"]

@@ -21,6 +21,7 @@ import os
 profile = os.environ.get("CAFNO_PROFILE", "laptop")
 
 # %%
+import warnings
 from functools import partial
 
 import pandas as pd
@@ -244,7 +245,8 @@ for title, model in models.items():
 # padding stops opposite walls from being neighbours. This failure is severe, but cheap to
 # repair. `ca.fit` adds both by itself when the data has edges, unless we forbid it as we did
 # here. The repair may have a price on finer grids, where [notebook 09](09_truncation_2d.ipynb)
-# found that such a model's error doubled.
+# found that such a model's error doubled. The scheme `auto` avoids that price, by predicting on its
+# training grid and interpolating.
 
 # %% [markdown]
 # ## 3. A finer grid
@@ -312,6 +314,8 @@ lesson.show(
 # %%
 factors = [1 / 16, 1 / 4, 1 / 2, 1, 2, 4]
 scaled = {f: fresh(grid=256, nu=0.1, rms=0.594 * f) for f in factors}
+# We leave the training range on purpose, so we need no warning of it.
+warnings.simplefilter("ignore", ca.OutsideRange)
 errors = [error(fno, scaled[f]) for f in factors]
 
 figure, (left, right) = plots.panels(2, height=3.4)
@@ -341,9 +345,9 @@ lesson.show(
 # physics easier, and still the error rises: small fixed mistakes, which training had no reason to
 # remove, now stand beside a tiny answer.
 #
-# The network has learned the equation only *near its training data*. Worse, it gives no warning
-# when it leaves that region. The remedy is to train on the whole range that you will need, and to
-# check new inputs against it.
+# The network has learned the equation only *near its training data*. Nothing in its output shows
+# when it leaves that region, so `ca.predict` compares the inputs with the training range, and warns
+# if they are far outside it. The remedy is to train on the whole range that you will need.
 
 # %% [markdown]
 # ## 5. Long rollouts

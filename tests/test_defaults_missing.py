@@ -111,12 +111,15 @@ def test_a_masked_trajectory_is_rolled_out():
     assert runs.score(ca.fit(runs.pairs(), **SMALL).model).max() < 0.7
 
 
-def test_packed_integers_are_read_as_physical_values(tmp_path):
+@pytest.mark.parametrize(
+    "extra", [{}, {"valid_range": [200.0, 400.0]}, {"valid_min": -32000, "missing_value": 1e20}]
+)
+def test_packed_integers_are_read_as_physical_values(tmp_path, extra):
     with h5py.File(tmp_path / "d.h5", "w") as file:
         for name, values in {"x": X, "y": Y}.items():
             file[name] = np.where(LAND, -32767, np.rint((values - 280) / 1e-4)).astype("i2")
             file[name].attrs.update(
-                scale_factor=1e-4, add_offset=280.0, _FillValue=np.int16(-32767)
+                extra, scale_factor=1e-4, add_offset=280.0, _FillValue=np.int16(-32767)
             )
     assert_close(
         ca.load(tmp_path / "d.h5").targets,

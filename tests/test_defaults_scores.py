@@ -40,9 +40,10 @@ def test_pairs_cut_from_runs_are_split_by_run(order, lead):
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
-def test_one_run_is_cut_into_blocks_that_share_no_frame(shuffled):
+@pytest.mark.parametrize("first_target", [1, 3])
+def test_one_run_is_cut_into_blocks_that_share_no_frame(shuffled, first_target):
     windows = RUNS[0, :, 0].unfold(0, 4, 1).mT
-    data = ca.Pairs(windows[:, :3], windows[:, 3:])
+    data = ca.Pairs(windows[:, :3], windows[:, first_target:])
     data = (
         data[torch.randperm(len(data), generator=torch.Generator().manual_seed(0))]
         if shuffled

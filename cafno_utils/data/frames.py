@@ -36,25 +36,28 @@ def moments(prints: np.ndarray, d_in: int) -> pd.DataFrame:
     """
     sample, slot = np.indices(prints.shape).reshape(2, -1)
     uses = pd.DataFrame({"sample": sample, "slot": slot, "frame": prints.ravel()})
-    uses = uses[uses.groupby("frame").slot.transform("nunique") > 1]
+    for column in ("slot", "sample"):
+        uses = uses[uses.groupby("frame")[column].transform("nunique") > 1]
     given, wanted = uses[uses.slot < d_in], uses[uses.slot >= d_in]
-    distinct = given[np.isin(given["sample"], first_copies(prints[:, :d_in]))]
-    recurs = distinct.frame[distinct.duplicated(["frame", "slot"])]
-    fixed = pd.concat([given.drop_duplicates(["sample", "frame"]), wanted])
-    fixed = fixed.frame[fixed.duplicated(["sample", "frame"])]
-    moves = uses.frame.isin(wanted.frame) | ~uses.frame.isin(recurs)
-    return uses[moves & uses.frame.isin(given.frame) & ~uses.frame.isin(fixed)]
+    distinct = uses[np.isin(uses["sample"], first_copies(prints))]
+    recurs = uses.frame.isin(distinct.frame[distinct.duplicated(["frame", "slot"])])
+    # A frame that recurs is still a moment if it is predicted, as with several lead times.
+    copied = given.merge(wanted, on=["sample", "frame"]).frame
+    predicted = uses.frame.isin(wanted.frame) & ~uses.frame.isin(copied)
+    return uses[uses.frame.isin(given.frame) & (~recurs | predicted)]
 
 
 def feedback(prints: np.ndarray, d_in: int) -> dict[int, int]:
     """For each input slot that a rollout refills, the slot of the step before that it comes from.
     It is empty unless the pairs are steps of trajectories."""
     uses, best = moments(prints, d_in), dict[int, int]()
-    for sample in uses["sample"][uses.slot >= d_in].unique()[:100]:
-        own = uses[uses["sample"] == sample]
-        later = uses[uses.frame.isin(own.frame[own.slot >= d_in]) & (uses.slot < d_in)]
-        for other in later["sample"].unique():
-            shared = uses[uses["sample"] == other].merge(own, on="frame").query("slot_x < @d_in")
-            if len(shared) > len(best):  # the very next step shares the most
-                best = dict(zip(shared.slot_x, shared.slot_y, strict=True))
+    for sample in uses["sample"][uses.slot >= d_in].unique()[:20]:
+        slots = {frame: slot for slot, frame in enumerate(prints[sample])}
+        later = uses["sample"][uses.frame.isin(prints[sample, d_in:]) & (uses.slot < d_in)]
+        for other in later[later != sample].unique()[:20]:
+            shared = {
+                j: slots[frame] for j, frame in enumerate(prints[other, :d_in]) if frame in slots
+            }
+            shared = {j: slot for j, slot in shared.items() if j != slot}  # less the fixed fields
+            best = max(best, shared, key=len)  # the very next step shares the most
     return best

@@ -8,10 +8,8 @@ from torch import Tensor
 
 # Numbers that programs customarily write for "no value", often without declaring them.
 SENTINELS = (-999, -9999, -99999, -32767, -32768, 1e20, -1e20, 1e30, -1e34, 9.969209968386869e36)
-CONVENTIONS = (
-    "_FillValue", "missing_value", "valid_min", "valid_max", "valid_range",
-    "scale_factor", "add_offset", "_Unsigned",
-)  # fmt: skip
+LIMITS = {"valid_min": [np.less], "valid_max": [np.greater], "valid_range": [np.less, np.greater]}
+CONVENTIONS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", *LIMITS)
 APART = 10  # how many times the range of the real values a sentinel must lie from them
 
 
@@ -50,21 +48,24 @@ def decoded(stored: np.ndarray, attributes: dict[str, Any]) -> np.ndarray:
     """Physical values, masked where missing, by the CF conventions of NetCDF and HDF5 files."""
 
     def numbers(name: str) -> np.ndarray:
-        """An attribute in the type of the values, since a float32 1e20 is not a float64 1e20."""
-        return np.ravel(attributes.get(name, [])).astype(stored.dtype)
+        """In the type of the values if they are floats: a float32 1e20 is not a float64 1e20."""
+        values = np.ravel(attributes.get(name, []))
+        return values.astype(stored.dtype if stored.dtype.kind == "f" else float)
 
     fills = np.concatenate([numbers("_FillValue"), numbers("missing_value")])
     missing = np.isin(stored, fills) | (np.isnan(stored) & np.isnan(fills).any())
     if attributes.get("_Unsigned") in ("true", b"true"):
         stored = stored.astype(stored.dtype.str.replace("i", "u"))
-    for low in (*numbers("valid_min"), *numbers("valid_range")[:1]):
-        missing |= stored < low
-    for high in (*numbers("valid_max"), *numbers("valid_range")[1:]):
-        missing |= stored > high
+    physical = stored
     if packing(attributes):
         scale = np.ravel(attributes.get("scale_factor", 1))[0]
-        stored = stored * np.float64(scale) + np.ravel(attributes.get("add_offset", 0))[0]
-    return np.ma.array(stored, mask=missing)
+        physical = stored * np.float64(scale) + np.ravel(attributes.get("add_offset", 0))[0]
+    for name, tests in LIMITS.items():
+        # Limits should have the stored type, but many packed files give physical ones, as floats.
+        in_floats = np.ravel(attributes.get(name, [])).dtype.kind == "f"
+        for beyond, limit in zip(tests, numbers(name), strict=False):
+            missing |= beyond(physical if in_floats and stored.dtype.kind != "f" else stored, limit)
+    return np.ma.array(physical, mask=missing)
 
 
 def packing(attributes: dict[str, Any]) -> list[np.ndarray]:

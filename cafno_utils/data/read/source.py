@@ -77,8 +77,8 @@ class Source(Samples):
         require_memory(8 * self.values, f"one sample on grid {self.grid}", "use a larger --stride")
         self.holes: dict[str, Tensor] = {}  # of each side, as its first slab shows them
         self.layout: dict[str, Any] = {
-            "stored": [n - (a in dropped) for a, n in space.items()],
-            "stride": stride,
+            "stored": [int(n) - (a in dropped) for a, n in space.items()],
+            "stride": int(stride),
             "dropped": [a in dropped for a in space],
         } | {
             name: [field.facts for field in side]

@@ -35,6 +35,7 @@ GRIDS: dict[str, tuple[str, int, Callable[[int, int, int], ca.Pairs]]] = {
         lambda n, m, s: ca.generate(n=n, grid=(m, m), seed=s, **FLOW),
     ),
 }
+SEEDS = range(100, 200)  # the defaults were developed on others
 RUNS = {"burgers": 20, "kuramoto_sivashinsky": 5, "navier_stokes": 5}
 
 
@@ -101,7 +102,7 @@ def main() -> None:
     jobs = {
         "Finer grids": [(finer_grids, name) for name in GRIDS],
         "Rollouts": [(rollout, name, seed) for name in RUNS for seed in range(RUNS[name])],
-        "Random operators": [(random_operator, seed) for seed in range(100)],
+        "Random operators": [(random_operator, seed) for seed in SEEDS],
     }
     tables: dict[str, list[Row]] = {}
     with ProcessPoolExecutor(torch.get_num_threads(), get_context("spawn")) as pool:

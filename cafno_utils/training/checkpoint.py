@@ -16,6 +16,7 @@ from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
 from cafno_utils.storage import atomic
 from cafno_utils.training.config import LR, Config
+from cafno_utils.training.domain import Domain
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.task import Task
@@ -93,7 +94,12 @@ class Checkpoint:
         d_in, d_out = plan.task.train.channels
         if self.is_earlier:
             lines = self.state["model"]["network.lift.weight"].shape[1] - d_in
-            plan = replace(plan, domain=replace(plan.domain, coordinates=("line",) * lines))
+            domain = Domain.of(plan.task, plan.config)  # before any part has changed it
+            domain = replace(domain, coordinates=("line",) * lines, resamples=plan.domain.resamples)
+            sets = [ModeSet(k) for k in self.state["sets"][0]]
+            plan = replace(
+                plan, domain=domain, sets=plan.sets if domain.padded == plan.domain.padded else sets
+            )
         if "ridge.weight" not in self.state["model"]:
             return replace(plan, ridge=None)
         blank = RidgeBranch(d_in, d_out, ModeSet.full(plan.domain.grid))

@@ -24,8 +24,8 @@ class Domain:
     resamples: bool = False  # see `Origin`
 
     @classmethod
-    def of(cls, task: Task, config: Config) -> "Domain":
-        grid, bounded = task.train.grid, tuple((edge_jump(task.held) > JUMP).tolist())
+    def of(cls, task: Task, config: Config, bounded: tuple[bool, ...] = ()) -> "Domain":
+        grid, bounded = task.train.grid, bounded or tuple((edge_jump(task.held) > JUMP).tolist())
         padding = config.padding
         if padding is None:
             padding = tuple(PADDING * edge for edge in bounded)

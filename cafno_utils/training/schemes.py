@@ -4,7 +4,7 @@ from cafno_utils.training.config import Config
 from cafno_utils.training.part import Part
 from cafno_utils.training.parts.bridges import HessianBridge, PenaltyBridge, RidgeBridge
 from cafno_utils.training.parts.dynamic import Dynamic, DynamicAsWritten
-from cafno_utils.training.parts.general import Position, TrainingGrid
+from cafno_utils.training.parts.general import HiddenWalls, Position, TrainingGrid
 from cafno_utils.training.parts.incremental import Incremental
 from cafno_utils.training.parts.no_change import NoChange
 from cafno_utils.training.parts.per_layer import PerLayer
@@ -37,7 +37,7 @@ def parts_of(config: Config) -> list[Part]:
         return [Ridge()]
     parts: list[Part] = [Selection(RULES[base])]
     if "auto" in extensions:
-        parts = [Selection(by_signal_or_doubt), Position()]
+        parts = [HiddenWalls(), Selection(by_signal_or_doubt), Position()]
         parts += [TrainingGrid()] if _auto_with("interpolation", config) else []
     learns_lambda = "learned_lambda" in extensions and not config.as_written
     if learns_lambda and "ridge" not in (config.without or ()):

@@ -60,7 +60,7 @@ def test_mode_decay_helps_with_few_samples():
 
 def test_without_all_its_parts_auto_is_static():
     train, val = ca.generate("burgers", 60, (32,)).split(0.8, 0.2)
-    options = {"epochs": 4, "lr": 0.01, "coordinates": False} | SMALL
+    options = {"epochs": 4, "lr": 0.01, "coordinates": False, "eta": 0.9999} | SMALL
     bare, static = (
         ca.fit(train, val, without=PARTS, **options),
         ca.fit(train, val, "static", **options),

@@ -55,7 +55,9 @@ def select(
             f"{count}, and the least is 1"
         )
     if rule == "auto":
-        return _auto(spectrum, eta, budget or AUTO_BUDGET)
+        modes = target_modes(spectrum, eta, budget or AUTO_BUDGET)
+        linear = unexplained_signal(spectrum).sum() <= LINEAR_TOLERANCE * signal(spectrum).sum()
+        return modes if eta or linear else with_input_modes(spectrum, modes, budget or AUTO_BUDGET)
     if not spectrum.energy.any():
         raise ValueError("the targets are zero, so no mode has any energy")
     eta = ETA if eta is None and budget is None else eta
@@ -63,19 +65,17 @@ def select(
     return ModeSet(spectrum.wavenumbers[chosen])
 
 
-def _auto(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
+def target_modes(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
+    """The modes that hold the targets' signal."""
     found = signal(spectrum)
     k = spectrum.wavenumbers[:0]
     if found.any():
         linear = spectrum.multiplicity * spectrum.explained.sum(1)
         nonlinear = float((found - linear).clamp_min(0).sum() / found.sum())
-        share = eta or 1 - LINEAR_TOLERANCE - NONLINEAR_TOLERANCE * nonlinear
-        k = spectrum.wavenumbers[leading(found, found, share, budget)]
+        eta = eta or 1 - LINEAR_TOLERANCE - NONLINEAR_TOLERANCE * nonlinear
+        k = spectrum.wavenumbers[leading(found, found, eta, budget)]
     # Hidden features have a mean even where the targets have none, so k = 0 is kept if it fits.
-    modes = ModeSet(torch.cat([k, k.new_zeros(int(len(k) < budget), k.shape[1])]))
-    if eta is None and unexplained_signal(spectrum).sum() > LINEAR_TOLERANCE * found.sum():
-        return with_input_modes(spectrum, modes, budget)
-    return modes
+    return ModeSet(torch.cat([k, k.new_zeros(int(len(k) < budget), k.shape[1])]))
 
 
 def with_input_modes(spectrum: Spectrum, modes: ModeSet, budget: int) -> ModeSet:

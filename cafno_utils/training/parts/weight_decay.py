@@ -12,6 +12,7 @@ from torch import Tensor
 from cafno_utils.devices import Device
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.noise import relative_noise, signal
+from cafno_utils.spectral.selection import STANDARD_MODES
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
@@ -22,6 +23,10 @@ NOISE_DECAY, MAX_NOISE = 20.0, 0.2  # decay per unit of relative noise, and the 
 POWER = -0.2  # of a mode's signal: under |k|⁻⁵, decay grows as |k|
 FAINTEST = 1e-6  # of the strongest signal; fainter modes all get the same decay
 RINGS = 5
+# A mode beyond the standard box with under this share of the strongest signal is kept in case it
+# is needed. It gives the network room to memorise, so all of it decays, and this many times faster.
+DOUBTFUL, DOUBT = 1e-3, 5
+TRIAL = 0.2  # of the epochs, in which such a mode is left to show its use
 
 
 def strength(trainer: Trainer, noise: float = 0) -> float:
@@ -58,6 +63,7 @@ class ModeDecay(Part):
 
     def before_epoch(self, trainer: Trainer) -> None:
         self.strength = strength(trainer, self.noise)
+        self.doubt = DOUBT if trainer.epoch >= TRIAL * trainer.config.epochs else 0
         if self.sets != trainer.network.modes:
             self.sets, lookup = trainer.network.modes, trainer.plan.domain.lookup
             self.smoothers = [
@@ -69,7 +75,7 @@ class ModeDecay(Part):
             rate = self.strength * trainer.optimiser.param_groups[0]["lr"]
             for smooth, layer in zip(self.smoothers, trainer.network.layers, strict=True):
                 if layer.spectral.weight.requires_grad:
-                    smooth(layer.spectral.weight, rate)
+                    smooth(layer.spectral.weight, rate, self.doubt)
 
 
 def smooth_basis(modes: ModeSet) -> Tensor:
@@ -105,12 +111,16 @@ class Smoother:
         share[~modes.wavenumbers.any(1)] = 1  # hidden features need their mean in any case
         d = share**POWER
         self.d = (d / d[share > FAINTEST].mean().nan_to_num(1)).float()[:, None].to(device)
+        beyond = modes.wavenumbers.abs().amax(1) >= STANDARD_MODES
+        self.doubtful = (beyond & (share.cpu() < DOUBTFUL)).float()[:, None].to(device)
         self.basis = smooth_basis(modes).to(device)
 
     @torch.no_grad()
-    def __call__(self, weight: Tensor, rate: float | Tensor) -> None:
+    def __call__(self, weight: Tensor, rate: float | Tensor, doubt: float = 0) -> None:
         """Shrink the rough part of `weight` in place, by `rate` on average over the modes that
         have signal."""
         M = weight.flatten(2).transpose(0, 1)
         rough = torch.baddbmm(M, self.basis, self.basis.mT @ M, alpha=-1)
         M.addcmul_(rough, (rate * self.d).clamp_max(1), value=-1)
+        if doubt:
+            M.div_(1 + doubt * rate * self.doubtful)

@@ -334,9 +334,9 @@ judge(~rows.worse, f"Little change on Poisson: {listed(rows)}")
 #
 # Here the reading decides the result. In every layer, the modes that hold 95% of the energy are too
 # few for these steep spectra, with a penalty or without one. In the first layer alone, the other
-# layers make up for that, and we come close to the write-up's picture: a tie on Poisson, and
-# perhaps a small gain on heat. We have tried that reading only in one dimension, and on too few
-# seeds to confirm so small a gain.
+# layers make up for that, and the result is a tie on both problems. That is the write-up's picture
+# on Poisson. On heat, the interval leaves room for a gain of a few percent at most. We have tried
+# that reading only in one dimension, and the write-up's experiment was in two.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother

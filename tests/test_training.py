@@ -174,7 +174,7 @@ def test_a_padded_mode_reads_the_nearest_frequency_of_the_data(grid, padded):
 @pytest.mark.parametrize("loss", ["relative", "mse"])
 def test_the_reported_loss_is_the_real_one(loss):
     train, val = splits()
-    run = fit(train, val, epochs=1, lr=1e-12, loss=loss)
+    run = fit(train, val, epochs=1, lr=1e-12, loss=loss, keep="last")
     mse = ((run.model(train.inputs) - train.targets) / train.targets.std()).square().mean()
     expected = error(run, train) if loss == "relative" else mse.detach()
     assert run.history.train_loss[0] == pytest.approx(float(expected), rel=1e-4)
@@ -442,9 +442,10 @@ def test_a_graph_is_made_again_only_when_what_it_holds_has_changed():
     def changes():
         return [epoch for epoch in range(1, 5) if seen[epoch] != seen[epoch - 1]]
 
-    # A constant rate stands in for the GPU's tensor, which changes in place.
+    # A constant rate stands in for the GPU's tensor, which changes in place. Doubtful modes start
+    # to decay after one epoch.
     options, seen = {"epochs": 5, "schedule": "constant", "lr": 1e-3, "weight_decay": 1}, {}
-    for scheme, expected in (("auto", []), (["auto", "dynamic"], [2, 3])):
+    for scheme, expected in (("auto", [1]), (["auto", "dynamic"], [1, 2, 3])):
         t, parts = trainer(*splits(), scheme, **options)
         loop.train(t, [*parts, Watch()], progress=False)
         assert changes() == expected

@@ -127,10 +127,10 @@ STUDIES = {
         one_d(80),
         tuned=partial(best_lambda, "fixed_lambda"),
         fewer_seeds={
-            "box of equal size": 10,
+            "box of equal size": 45,
             "static": 10,
-            "condition_aware with λ": 10,
-            "condition_aware, first layer": 10,
+            "condition_aware with λ": 45,
+            "condition_aware, first layer": 45,
             "auto": 5,
         },
     ),

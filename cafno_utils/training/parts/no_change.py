@@ -38,6 +38,8 @@ class NoChange(Part):
 
     def after_training(self, trainer: Trainer, run: Run) -> None:
         """End on no change, in each channel where the model is not clearly better."""
+        if trainer.config.keep == "last":
+            return
         model, val = run.model, trainer.task.held_val
         prediction = evaluate(model, val.inputs)
         for c, source in self.sources.items():

@@ -35,7 +35,7 @@ GRIDS: dict[str, tuple[str, int, Callable[[int, int, int], ca.Pairs]]] = {
         lambda n, m, s: ca.generate(n=n, grid=(m, m), seed=s, **FLOW),
     ),
 }
-SEEDS = range(200, 300)  # the defaults were developed on others
+SEEDS = range(300, 400)  # the defaults were developed on others
 RUNS = {"burgers": 20, "kuramoto_sivashinsky": 5, "navier_stokes": 5}
 
 

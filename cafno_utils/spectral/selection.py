@@ -55,7 +55,7 @@ def select(
             f"{count}, and the least is 1"
         )
     if rule == "auto":
-        modes = target_modes(spectrum, eta, budget or AUTO_BUDGET)
+        modes = _target_modes(spectrum, eta, budget or AUTO_BUDGET)
         linear = unexplained_signal(spectrum).sum() <= LINEAR_TOLERANCE * signal(spectrum).sum()
         return modes if eta or linear else with_input_modes(spectrum, modes, budget or AUTO_BUDGET)
     if not spectrum.energy.any():
@@ -65,7 +65,7 @@ def select(
     return ModeSet(spectrum.wavenumbers[chosen])
 
 
-def target_modes(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
+def _target_modes(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
     """The modes that hold the targets' signal."""
     found = signal(spectrum)
     k = spectrum.wavenumbers[:0]

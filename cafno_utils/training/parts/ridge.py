@@ -15,7 +15,7 @@ LEAVE_ONE_OUT_VALUES = 2**23  # above this many, λ is chosen on the validation 
 # The share of the validation variance that the branch may leave and still be used. Where the
 # data is not periodic the branch rings at the edges, and the network must undo that.
 SHARE, SHARE_WITH_EDGES = 0.5, 0.05
-HINT = 0.3  # the size of the linear part that the network is left, over that of the nonlinear part
+HINT = 0.6  # the size of the linear part that the network is left, over that of the nonlinear part
 
 
 class Ridge(Part):

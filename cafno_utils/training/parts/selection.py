@@ -10,7 +10,6 @@ from cafno_utils.spectral.selection import (
     LINEAR_TOLERANCE,
     STANDARD_MODES,
     select,
-    target_modes,
     with_input_modes,
 )
 from cafno_utils.training.part import Part
@@ -36,24 +35,21 @@ def by_signal(plan: Plan) -> ModeSet:
     return plan.domain.stretched(chosen)
 
 
-def by_signal_or_doubt(plan: Plan) -> list[ModeSet]:
-    """The rule of the scheme `auto`, in which only the first half of the layers read the inputs'
-    modes. A nonlinear answer to a very rough input is white, and no test on the spectrum can tell
-    it from noise, so here what looks like noise brings in those modes too."""
+def by_signal_or_doubt(plan: Plan) -> ModeSet:
+    """The same, for `auto`. A nonlinear answer to a very rough input is white, and no test on the
+    spectrum can tell it from noise. So here what looks like noise brings the inputs' modes too."""
     c, spectrum = plan.config, plan.task.spectrum
-    late = early = select(spectrum, "auto", eta=c.eta, budget=c.budget)
+    chosen = select(spectrum, "auto", eta=c.eta, budget=c.budget)
     if c.eta is None and spectrum.residual.sum() > LINEAR_TOLERANCE * spectrum.energy.sum():
-        late = target_modes(spectrum, None, c.budget or AUTO_BUDGET)
-        early = with_input_modes(spectrum, late, c.budget or AUTO_BUDGET)
-    sets = per_layer(plan.domain.stretched(early), c.layers)
-    return sets[: (len(sets) + 1) // 2] + [plan.domain.stretched(late)] * (len(sets) // 2)
+        chosen = with_input_modes(spectrum, chosen, c.budget or AUTO_BUDGET)
+    return plan.domain.stretched(chosen)
 
 
 @dataclass
 class Selection(Part):
-    """The layers get the modes of `rule`, unless the user gave some."""
+    """Every layer gets the modes of `rule`, unless the user gave some."""
 
-    rule: Callable[[Plan], ModeSet | list[ModeSet]]
+    rule: Callable[[Plan], ModeSet]
 
     def plan(self, plan: Plan) -> Plan:
         modes = self.rule(plan) if plan.config.modes is None else plan.config.modes

@@ -512,10 +512,9 @@ def keep_band(field, low, high):
 
 v = ca.generate("heat", n=500, grid=64, alpha=2).inputs
 beats = ca.Pairs(v, keep_band(keep_band(v, 6, 10) ** 2, 0, 2))
-spectrum = ca.analyze(beats)
 sets = {
     'rule "score"': ca.select(ca.analyze(beats, standardize=False), "score"),
-    'rule "auto"': ca.select(spectrum),
+    'rule "auto"': ca.select(ca.analyze(beats)),
 }
 
 figure, ax = plots.panels(height=3.4)
@@ -529,6 +528,7 @@ for row, (name, modes) in enumerate(sets.items(), start=1):
     height = [-0.08 * row] * len(k)
     ax.plot(k, height, "|", ms=9, mew=2, color=plots.colour(name), label=name)
 ax.set(xlabel="wavenumber $k$", ylabel="share of energy", xlim=(-1, 24.5))
+ax.set_yticks([0, 0.4, 0.8])
 plots.legend_below(figure)
 lesson.show(
     figure,

@@ -389,10 +389,11 @@ for rival, point in (
 # **Figure 11.5.** The mean number of jumps against the mean final error, for each arm on heat.
 #
 # The write-up's observation holds for the chosen modes, although the ridge bridge brings the jumps
-# back. A plain box of the same size is about as smooth, and arms with a lower error tend to jump
-# more. So in our trials, the smoothness seems to come from keeping few modes, and not from which
-# ones are kept. That is no fair test of the write-up's explanation, since our heat data has one
-# input channel, and so $\kappa = 1$ at every mode.
+# back. They also jump a little less than the box of equal size, which has $k = 0$ as well. But
+# that box is itself far smoother than the standard FNO, and arms with a lower error tend to jump
+# more. So in our trials, most of the smoothness comes from keeping few modes. That is no fair test
+# of the write-up's explanation, since our heat data has one input channel, and so $\kappa = 1$ at
+# every mode.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent

@@ -332,7 +332,7 @@ lesson.show(
         "Left, the error is lowest for factors from one quarter to one, and"
         " rises on both sides, most steeply for large inputs. Right, for an"
         " input four times larger, the prediction has the rough shape, but its"
-        " peak is rounded and in the wrong place."
+        " peaks are far too tall."
     ),
 )
 

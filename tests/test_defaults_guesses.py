@@ -108,3 +108,8 @@ def test_targets_that_need_float64_are_predicted_in_it():
     data = ca.Pairs(V.float(), 1e9 + V.float().double().roll(3, -1))
     model = ca.fit(data[:400], scheme="ridge").model
     assert_close(model(data.inputs[400:]), data.targets[400:], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.2, 0.4, 0.8])
+def test_noise_does_not_make_a_linear_problem_look_nonlinear(noise):
+    assert len(ca.select(ca.analyze(ca.generate("heat", 400, 128, output_noise=noise)))) < 20

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum, power
-from cafno_utils.spectral.noise import signal, unexplained_signal
+from cafno_utils.spectral.noise import noise_share, signal, unexplained_signal
 
 RULES = ("auto", "score", "energy")
 ETA = 0.95  # the write-up's
@@ -16,6 +16,7 @@ AUTO_BUDGET = 1024  # modes: 8 MB a layer at width 32
 LINEAR_TOLERANCE = 1e-6
 # … and this share of the signal that no linear fit explains, which networks learn less exactly.
 NONLINEAR_TOLERANCE = 1e-4
+UNEVEN_NOISE = 0.02  # of the noise: if its size varies by sample, this much can pass for signal
 FAINT_ETA, FEW = 0.999, 24  # an input's fainter modes are kept too, while they are cheap
 STANDARD_MODES = 12  # the usual FNO keeps every |k_i| below this
 
@@ -56,7 +57,8 @@ def select(
         )
     if rule == "auto":
         modes = _target_modes(spectrum, eta, budget or AUTO_BUDGET)
-        linear = unexplained_signal(spectrum).sum() <= LINEAR_TOLERANCE * signal(spectrum).sum()
+        slack = LINEAR_TOLERANCE + UNEVEN_NOISE * noise_share(spectrum).sum()
+        linear = unexplained_signal(spectrum).sum() <= slack * spectrum.energy.sum()
         return modes if eta or linear else with_input_modes(spectrum, modes, budget or AUTO_BUDGET)
     if not spectrum.energy.any():
         raise ValueError("the targets are zero, so no mode has any energy")

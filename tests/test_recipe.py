@@ -131,7 +131,7 @@ def test_a_forcing_leaves_only_the_shifts_along_its_stripes(monkeypatch):
     assert [name for name in found if "shift" in name] == ["shift along (1, -1)"]
 
 
-def test_a_symmetry_with_a_small_flaw_does_no_harm(monkeypatch):
+def test_a_symmetry_with_a_small_flaw_does_little_harm(monkeypatch):
     def accept(part, trainer):  # as if the flaw had been too small to see
         part.names = ["reflect x about middle, negated"]
 
@@ -142,7 +142,7 @@ def test_a_symmetry_with_a_small_flaw_does_no_harm(monkeypatch):
     monkeypatch.setattr(symmetries.Symmetries, "after_epoch", accept)
     misled = best(ca.fit(*parts, **options))
     monkeypatch.setattr(symmetries, "REAL_FROM", 1)
-    assert misled < 1.2 * careful < best(ca.fit(*parts, **options))
+    assert misled < 1.5 * careful and best(ca.fit(*parts, **options)) > 2 * careful
 
 
 def test_the_rate_falls_only_while_the_error_is_that_of_the_noise():

@@ -48,7 +48,7 @@ def random_operator(seed: int) -> list[Row]:
         u = ca.fit(train, val, progress=False, **options).model(test.inputs).detach()
         pooled = ca.relative_l2(u, test.targets)
         errors.append(torch.cat([pooled[None], ca.variation_errors(u, test.targets)]))
-    traits = {name: str(trait or "none") for name, trait in operator.traits.items()}
+    traits = {name: "none" if t is None else str(t) for name, t in operator.traits.items()}
     ratio = float((errors[0] / errors[1]).max())
     return [{"seed": seed, "dim": len(operator.grid)} | traits | {"error ratio": ratio}]
 

@@ -1,4 +1,4 @@
-"""The default `fit` on problems that it was not tuned on: random operators, finer grids, rollouts.
+"""The default `fit` outside the recipe's suite: random operators, finer grids, rollouts.
 
 Each result is stored as it ends, so an interrupted run goes on where it stopped.
 """

@@ -1,4 +1,4 @@
-"""Problems that the recipe was not tuned on. `defaults.py` and the tests share them."""
+"""Problems outside the recipe's suite. `defaults.py` and the tests share them."""
 
 import math
 from collections.abc import Callable

@@ -24,6 +24,10 @@ dependencies:
   - ipykernel>=7.4
   - ipywidgets>=8.1
   - sympy>=1.14
+  - xarray>=2026.12
+  - netcdf4>=1.7
+  - zarr>=3.5
+  - iris-sample-data>=2.5
   - pip
   - pip:
       - --editable .

@@ -14,8 +14,9 @@ from .model.files import save_model as save_model
 from .model.fno import FNO as FNO
 from .model.layer import FourierLayer as FourierLayer
 from .model.operator import Operator as Operator
-from .model.operator import predict as predict
 from .model.origin import OutsideRange as OutsideRange
+from .model.predict import predict as predict
+from .model.predict import rollout as rollout
 from .model.spectral_conv import SpectralConv as SpectralConv
 from .modes import ModeSet as ModeSet
 from .spectral.analysis import Spectrum as Spectrum
@@ -30,6 +31,7 @@ from .training.part import Batch as Batch
 from .training.part import Part as Part
 from .training.precondition import Preconditioned as Preconditioned
 from .training.trainer import Diverged as Diverged
+from .training.trainer import Interrupted as Interrupted
 from .training.trainer import Run as Run
 from .training.trainer import Trainer as Trainer
 

@@ -14,7 +14,6 @@ from matplotlib.image import imread
 import cafno_utils as ca
 from cafno_utils.cli import main
 from cafno_utils.training.checkpoint import Checkpoint
-from cafno_utils.workflows.outputs import WRITERS
 
 FIT = "fit heat.npz --out m.safetensors --epochs 4 --width 4 --scheme static"
 
@@ -126,7 +125,11 @@ def test_an_interrupted_fit_resumes_to_the_same_model(cafno, monkeypatch, capsys
 
     monkeypatch.setattr(Checkpoint, "save", interrupt)
     assert "repeat the command to resume" in cafno(FIT, fails=True)
-    assert files() == ["heat.npz", "m.safetensors.checkpoint", "whole"]
+    assert files() == ["heat.npz", "m.safetensors", "m.safetensors.checkpoint", "whole"]
+    assert (
+        cafno("predict m.safetensors heat.npz --targets y --out ../u.npy --force")["relative_l2"]
+        < 1
+    )
     assert "delete the file" in cafno(FIT, "--seed", 1, fails=True)
     cafno(FIT)
     assert epochs == [1, 2, 3, 4] and files() == ["heat.npz", "m.safetensors", "whole"]
@@ -161,18 +164,6 @@ def test_no_file_is_replaced_unasked(cafno, monkeypatch):
     assert {name: Path(name).read_bytes() for name in files()} == before
     cafno("predict m heat.npz --out mine.npy --force")
     assert np.load("mine.npy").shape == (100, 1, 32)
-
-
-def test_a_failed_write_leaves_the_old_file(cafno, monkeypatch):
-    def disk_full(path, values):
-        path.write_text("half")
-        raise OSError(28, "No space left on device")
-
-    cafno("fit heat.npz --out m --scheme ridge")
-    Path("u.npy").write_text("old")
-    monkeypatch.setitem(WRITERS, ".npy", disk_full)
-    assert "No space" in cafno("predict m heat.npz --out u.npy --force", fails=True)
-    assert Path("u.npy").read_text() == "old" and files() == ["heat.npz", "m", "u.npy"]
 
 
 def spoilt(x, y):

@@ -67,8 +67,7 @@ def test_the_message_shows_options_that_work(npz, shapes, advice, grid):
         ({"inputs": "v", "drop_endpoint": "z"}, "here xy"),
         ({"inputs": "few"}, r"unequal numbers of samples: few \(3, 6, 8\), u \(4, 6, 8\)"),
         ({"inputs": "fine"}, r"share a grid.*fine \(4, 12, 16\)"),
-        ({"inputs": "complex"}, "is complex"),
-        ({"inputs": "text"}, "must be an array of real numbers"),
+        ({"inputs": "text"}, "must be an array of numbers"),
         ({"inputs": "empty"}, "is empty"),
         ({"inputs": "other.npy"}, "there is no file other.npy"),
         ({"inputs": None}, "say which arrays"),
@@ -76,9 +75,7 @@ def test_the_message_shows_options_that_work(npz, shapes, advice, grid):
 )
 def test_bad_options(npz, options, message):
     u = random(4, 6, 8)
-    path = npz(
-        u=u, v=-u, few=u[:3], fine=random(4, 12, 16), complex=1j * u, text=["a"], empty=u[:0]
-    )
+    path = npz(u=u, v=-u, few=u[:3], fine=random(4, 12, 16), text=["a"], empty=u[:0])
     with pytest.raises(ValueError, match=message):
         ca.load(path, **{"inputs": "u", "targets": "u"} | options)
 

@@ -44,7 +44,8 @@ def test_a_triton_that_the_public_torch_refuses_does_not_resolve(tmp_path):
 def test_the_conda_environment_has_what_the_course_needs():
     listed = (ROOT / "environment.yml").read_text("utf-8")
     extras = PROJECT["optional-dependencies"]
-    for requirement in [*PROJECT["dependencies"], *extras["notebooks"], *extras["lab"]]:
-        name, _, least = requirement.partition(">=")
+    needed = [*PROJECT["dependencies"], *extras["notebooks"], *extras["xarray"], *extras["lab"]]
+    for requirement in needed:
+        name, _, least = requirement.lower().partition(">=")
         if least and name != "typer":  # pip brings that one with the package
             assert re.search(rf"- (py)?{name}(-\w+)?>={least}\n", listed), requirement

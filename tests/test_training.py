@@ -430,7 +430,7 @@ def test_a_replayed_step_sees_each_batch(monkeypatch):
     monkeypatch.setattr(graph, "capture", lambda work: captures.append(work) or work)
     replayed = graph.Replayed(lambda batch: sum(batch).sum())
     replayed.constants = []
-    batches = [ca.Batch(i, 2 * i, 3 * i) for i in torch.arange(11).split(2) * 4]
+    batches = [ca.Batch(i, 2 * i, 3 * i, 0 * i) for i in torch.arange(11).split(2) * 4]
     assert [replayed(b) for b in batches] == [6 * b.x.sum() for b in batches] and len(captures) == 2
 
 

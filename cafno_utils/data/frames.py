@@ -8,6 +8,7 @@ import hashlib
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 
@@ -50,6 +51,8 @@ def moments(prints: np.ndarray, d_in: int) -> pd.DataFrame:
 def feedback(prints: np.ndarray, d_in: int) -> dict[int, int]:
     """For each input slot that a rollout refills, the slot of the step before that it comes from.
     It is empty unless the pairs are steps of trajectories."""
+    if not np.isin(prints[:, d_in:], prints[:, :d_in]).any():
+        return {}
     uses, best = moments(prints, d_in), dict[int, int]()
     for sample in uses["sample"][uses.slot >= d_in].unique()[:20]:
         slots = {frame: slot for slot, frame in enumerate(prints[sample])}
@@ -61,3 +64,23 @@ def feedback(prints: np.ndarray, d_in: int) -> dict[int, int]:
             shared = {j: slot for j, slot in shared.items() if j != slot}  # less the fixed fields
             best = max(best, shared, key=len)  # the very next step shares the most
     return best
+
+
+def successors(prints: np.ndarray, d_in: int, slots: dict[int, int]) -> np.ndarray:
+    """For each pair, the one that comes next in its trajectory, or -1. `slots` are `feedback`'s."""
+    known = {row.tobytes(): i for i, row in enumerate(prints[:, :d_in])}
+    wanted = prints[:, [slots.get(slot, slot) for slot in range(d_in)]]
+    later = np.array([known.get(row.tobytes(), -1) for row in wanted])
+    return np.where(later == np.arange(len(later)), -1, later)
+
+
+def window_feedback(d_in: int, d_out: int, history: int) -> dict[int, int]:
+    """`feedback` for inputs that are the last `history` states, oldest first, then fixed fields."""
+    older = (history - 1) * d_out
+    return {j: j + d_out if j < older else d_in + j - older for j in range(history * d_out)}
+
+
+def advanced(inputs: Tensor, outputs: Tensor, slots: dict[int, int]) -> Tensor:
+    """The inputs of the next step. `slots` are `feedback`'s."""
+    both = torch.cat([inputs.to(outputs.dtype), outputs], 1)
+    return both[:, [slots.get(slot, slot) for slot in range(inputs.shape[1])]]

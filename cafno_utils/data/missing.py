@@ -50,22 +50,26 @@ def decoded(stored: np.ndarray, attributes: dict[str, Any]) -> np.ndarray:
     def numbers(name: str) -> np.ndarray:
         """In the type of the values if they are floats: a float32 1e20 is not a float64 1e20."""
         values = np.ravel(attributes.get(name, []))
-        return values.astype(stored.dtype if stored.dtype.kind == "f" else float)
+        return values.astype(stored.dtype if stored.dtype.kind in "fc" else float)
 
-    fills = np.concatenate([numbers("_FillValue"), numbers("missing_value")])
-    missing = np.isin(stored, fills) | (np.isnan(stored) & np.isnan(fills).any())
+    if not attributes:
+        return stored
+    missing = np.zeros(stored.shape, bool)
+    for fill in np.unique([*numbers("_FillValue"), *numbers("missing_value")]):
+        missing |= np.isnan(stored) if np.isnan(fill) else stored == fill
     if attributes.get("_Unsigned") in ("true", b"true"):
         stored = stored.astype(stored.dtype.str.replace("i", "u"))
     physical = stored
     if packing(attributes):
         scale = np.ravel(attributes.get("scale_factor", 1))[0]
-        physical = stored * np.float64(scale) + np.ravel(attributes.get("add_offset", 0))[0]
+        physical = stored * np.float64(scale)
+        physical += np.ravel(attributes.get("add_offset", 0))[0]
     for name, tests in LIMITS.items():
         # Limits should have the stored type, but many packed files give physical ones, as floats.
         in_floats = np.ravel(attributes.get(name, [])).dtype.kind == "f"
         for beyond, limit in zip(tests, numbers(name), strict=False):
             missing |= beyond(physical if in_floats and stored.dtype.kind != "f" else stored, limit)
-    return np.ma.array(physical, mask=missing)
+    return np.ma.array(physical, mask=missing) if missing.any() else physical
 
 
 def packing(attributes: dict[str, Any]) -> list[np.ndarray]:

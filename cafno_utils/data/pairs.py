@@ -1,22 +1,33 @@
 """Input and target fields that have been checked once, so that nothing downstream has to."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.data.imaginary import has_imaginary_part, parted
 from cafno_utils.data.missing import holes, is_sentinel
-from cafno_utils.data.samples import Samples, as_index
+from cafno_utils.data.samples import About, Samples, as_index
 from cafno_utils.modes import Grid
 
 EXACT_INTEGERS = 2**24  # float32 holds every whole number below this
+MAX_PARAMETERS = 12  # that are recognised without being named
+
+
+def could_be_parameters(count: int, grid: Sequence[int]) -> bool:
+    """Whether so many numbers a sample are too few to be a field on another grid, or a line."""
+    return count <= MAX_PARAMETERS and 2 * count < max(grid, default=0) and count not in grid
+
+
+def is_complex(values: Any) -> bool:
+    return values.is_complex() if isinstance(values, Tensor) else np.iscomplexobj(values)
 
 
 def as_tensor(values: Any, name: str) -> Tensor:
-    """Real numbers, in float32 unless they need float64. A masked array's points become NaN."""
+    """Numbers in float32 unless they need float64. A masked array's points become NaN."""
     if isinstance(values, Samples):
         raise ValueError(f"{name} must be an array: take it from .inputs, or from .batches()")
     masked = np.ma.getmask(values)
@@ -26,13 +37,31 @@ def as_tensor(values: Any, name: str) -> Tensor:
             raise ValueError(f"{name} must be an array of numbers, not of {values.dtype}")
         # torch takes no swapped bytes, negative strides or read-only memory.
         values = torch.from_numpy(np.require(values, values.dtype.newbyteorder("="), ["C", "W"]))
-    if values.is_complex():
-        raise ValueError(f"{name} are complex: give real and imaginary parts as two channels")
-    exact = values.dtype == torch.float64 or (
-        not values.is_floating_point() and bool((values.float().abs() >= EXACT_INTEGERS).any())
+    values, nan = (
+        values.detach(),
+        complex(torch.nan, torch.nan) if is_complex(values) else torch.nan,
     )
-    values = values.detach().to(torch.float64 if exact else torch.float32)
-    return values.masked_fill(torch.tensor(masked), torch.nan) if masked.any() else values
+    if not values.is_complex():
+        exact = values.dtype == torch.float64 or (
+            not values.is_floating_point() and bool((values.float().abs() >= EXACT_INTEGERS).any())
+        )
+        values = values.to(torch.float64 if exact else torch.float32)
+    if masked.any():
+        return values.masked_fill(torch.from_numpy(np.require(masked, None, ["C", "W"])), nan)
+    return values
+
+
+def real_channels(values: Any, name: str, dim: int = 1) -> tuple[Any, tuple[int, ...]]:
+    """The values with two channels, along `dim`, for each complex one, and the places of the
+    imaginary parts. A field that is real but for round-off stays one channel."""
+    if not is_complex(values):
+        return values, ()
+    fields = as_tensor(values, name).resolve_conj()
+    if fields.ndim < 2 or not has_imaginary_part([fields.numpy(force=True)]):
+        return fields.real, ()
+    fields = fields[:, None] if fields.ndim == 2 else fields
+    channels = parted(fields.flatten(0, dim - 1)).unflatten(0, fields.shape[:dim])
+    return channels, tuple(range(1, channels.shape[dim], 2))
 
 
 def as_fields(values: Any, name: str, missing: bool | Tensor = False, first: int = 0) -> Tensor:
@@ -42,6 +71,8 @@ def as_fields(values: Any, name: str, missing: bool | Tensor = False, first: int
     NaN is refused unless `missing` is True. `first` numbers the first sample in messages.
     """
     fields = as_tensor(values, name)
+    if fields.is_complex():
+        raise ValueError(f"{name} are complex: give real and imaginary parts as two channels")
     if not 2 <= fields.ndim <= 5 or 0 in fields.shape:
         raise ValueError(
             f"{name} have shape {tuple(fields.shape)}; expected (samples, channels, *grid) "
@@ -50,7 +81,7 @@ def as_fields(values: Any, name: str, missing: bool | Tensor = False, first: int
     fields = fields[:, None] if fields.ndim == 2 else fields
     if missing is not True:
         missing = holes(fields) if missing is False else missing.to(fields.device)
-    if isinstance(missing, Tensor) and missing.any() and is_sentinel(fields[0][missing]).any():
+    if isinstance(missing, Tensor) and is_sentinel(fields[0][missing.expand_as(fields)[0]]).any():
         fields = fields.masked_fill(missing & is_sentinel(fields), torch.nan)
     if fields.sum().isfinite():  # the sum needs no mask as large as the data
         return fields
@@ -69,6 +100,12 @@ def as_fields(values: Any, name: str, missing: bool | Tensor = False, first: int
     return fields
 
 
+def constant_fields(parameters: Tensor, grid: Sequence[int]) -> Tensor:
+    """(N, p) numbers as (N, p, *grid) fields."""
+    shape = parameters.shape
+    return parameters.reshape(*shape, *[1] * len(grid)).expand(*shape, *grid).contiguous()
+
+
 class Pairs(Samples):
     """N pairs of fields on one grid, each side shaped (N, channels, *grid), in memory.
 
@@ -76,13 +113,28 @@ class Pairs(Samples):
 
     A point is missing, and is held as NaN, if a masked array says so or if it is NaN in every
     sample. With `missing=True`, every NaN is a missing point.
+
+    A complex channel becomes two real ones. Inputs of shape (N, p), with p small, are parameters:
+    each becomes a channel that is constant in space.
     """
 
     def __init__(
         self, inputs: Any, targets: Any, groups: Any = None, *, missing: bool = False
     ) -> None:
-        self.inputs = as_fields(inputs, "inputs", bool(missing))
-        self.targets = as_fields(targets, "targets", bool(missing))
+        missing = bool(missing) or any(
+            is_complex(x) and np.ma.is_masked(x) for x in (inputs, targets)
+        )
+        (v, of_inputs), (u, of_targets) = map(
+            real_channels, (inputs, targets), ("inputs", "targets")
+        )
+        self.about = About(imaginary=(of_inputs, of_targets))
+        self.inputs, self.targets = (
+            as_fields(v, "inputs", missing),
+            as_fields(u, "targets", missing),
+        )
+        grid = self.targets.shape[2:]
+        if np.ndim(v) == 2 and could_be_parameters(self.inputs.shape[2], grid):
+            self.inputs = constant_fields(self.inputs[:, 0], grid)
         self.grid = tuple(self.inputs.shape[2:])
         self.channels = (self.inputs.shape[1], self.targets.shape[1])
         if len(self.inputs) != len(self.targets):
@@ -116,7 +168,7 @@ class Pairs(Samples):
 
     def _derived(self, inputs: Tensor, targets: Tensor, groups: Tensor | None) -> "Pairs":
         pairs = Pairs(inputs, targets, groups, missing=True)
-        pairs.layout = self.layout
+        pairs.about = self.about
         return pairs
 
     def cropped(self, grid: Grid) -> "Pairs":
@@ -133,6 +185,9 @@ class Pairs(Samples):
         return self.to(device)
 
     def held(self) -> "Pairs":
+        return self
+
+    def leading(self) -> "Pairs":
         return self
 
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -30,13 +30,22 @@ def as_index(samples: Any) -> Any:
     return samples.cpu() if isinstance(samples, Tensor) else samples
 
 
+class About(NamedTuple):
+    """What is known of pairs beyond their values. A model that is trained on them remembers it."""
+
+    layout: dict[str, Any] | None = None  # how they were read, if they come from a file
+    # The channels that are imaginary parts, among the inputs and among the targets.
+    imaginary: tuple[tuple[int, ...], ...] = ((), ())
+    feedback: dict[int, int] | None = None  # as in `frames.feedback`
+
+
 class Samples(ABC):
     """Pairs of fields on one grid. Those that share a label in `groups` are never split apart."""
 
     grid: Grid
     channels: tuple[int, ...]  # of the inputs, and of the targets
     groups: Tensor | None = None
-    layout: dict[str, Any] | None = None  # how they were read, if they come from a file
+    about = About()
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -82,6 +91,10 @@ class Samples(ABC):
     def held(self) -> "Pairs":
         """Evenly spaced samples in memory, as many as fit with ease."""
         return self[:: max(1, len(self) // max(10, HELD_VALUES // self.values))].pairs()
+
+    def leading(self) -> "Pairs":
+        """As many as `held`, but the first ones, so that steps in time stay together."""
+        return self[: max(10, 2 * HELD_VALUES // self.values)].pairs()
 
     def chunks(self, order: Tensor, multiple: int) -> Iterator[tuple["Pairs", Tensor]]:
         """Pairs in memory and places in them, which in turn give the samples `order`. Each chunk

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cafno_utils.data.frames import window_feedback
 from cafno_utils.data.metrics import relative_l2
 from cafno_utils.data.missing import holes
-from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
-from cafno_utils.data.samples import as_index
+from cafno_utils.data.pairs import Pairs, as_fields, as_tensor, real_channels
+from cafno_utils.data.samples import About, as_index
 from cafno_utils.options import Count, checked
 
 Model = Callable[[Tensor], Tensor]
@@ -26,7 +27,7 @@ class Trajectories:
 
     def __init__(self, states: Any, fixed: Any = None, *, missing: bool = False) -> None:
         missing = missing or np.ma.is_masked(states) or np.ma.is_masked(fixed)
-        states = as_tensor(states, "states")
+        states, self.imaginary = real_channels(as_tensor(states, "states"), "states", dim=2)
         if states.ndim < 4 or states.shape[1] < 2:
             raise ValueError(
                 f"states have shape {tuple(states.shape)}; expected (samples, times, channels, "
@@ -44,7 +45,9 @@ class Trajectories:
     def __getitem__(self, samples: Any) -> "Trajectories":
         index = as_index(samples)
         fixed = self.fixed[index] if self.fixed.numel() else None
-        return Trajectories(self.states[index], fixed, missing=True)
+        subset = Trajectories(self.states[index], fixed, missing=True)
+        subset.imaginary = self.imaginary
+        return subset
 
     def pairs(self, history: int = 1) -> Pairs:
         """Every step as a pair, grouped by trajectory so that no split cuts through one."""
@@ -52,7 +55,11 @@ class Trajectories:
         inputs = torch.stack([self._seen(self.states, t, history) for t in steps], 1)
         groups = torch.arange(len(self)).repeat_interleave(len(steps))
         targets = self.states[:, history:]
-        return Pairs(inputs.flatten(0, 1), targets.flatten(0, 1), groups, missing=True)
+        pairs = Pairs(inputs.flatten(0, 1), targets.flatten(0, 1), groups, missing=True)
+        d_in, d_out = pairs.channels
+        seen = tuple(t * d_out + c for t in range(history) for c in self.imaginary)
+        pairs.about = About(None, (seen, self.imaginary), window_feedback(d_in, d_out, history))
+        return pairs
 
     @torch.no_grad()
     def rollout(self, model: Model, history: int = 1, batch_size: int = 32) -> Tensor:

@@ -14,11 +14,11 @@ from torch import Tensor
 from cafno_utils.model.axis import Axis
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
-from cafno_utils.model.operator import Operator, RidgeBranch, predict
+from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
 from cafno_utils.model.origin import Origin
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
-from cafno_utils.storage import atomic
+from cafno_utils.storage import write_with
 
 # Formats 1 and 2 have no origin and no checksum. Format 1 also has no `layer` or `bases`, and other
 # names for the weights, which `FNO` knows.
@@ -55,7 +55,8 @@ def set_weights(model: Operator | FNO, tensors: dict[str, Tensor], assign: bool 
 def _origin(about: dict[str, Any], tensors: dict[str, Tensor]) -> Origin:
     axes = tuple(Axis(**{name: plain(value) for name, value in a.items()}) for a in about["axes"])
     masks = {name: tensors.get(f"origin.{name}") for name in MASKS}
-    return Origin(**{**about, **masks, "axes": axes})
+    tuples = {name: plain(value) for name, value in about.items() if isinstance(value, list)}
+    return Origin(**{**about, **tuples, **masks, "axes": axes})
 
 
 def _checksum(about: dict[str, Any], tensors: dict[str, Tensor]) -> str:
@@ -100,7 +101,7 @@ def _comes_back(network: FNO, about: dict[str, Any]) -> bool:
     like = network.lift.weight
     grid = 2 * network.modes[0].union(*network.modes).wavenumbers.abs().amax(0) + 8
     x = torch.randn(1, network.in_channels, *grid, generator=torch.Generator().manual_seed(0))
-    expected, found = (predict(net, x.to(like)) for net in (network, copy.to(like.device)))
+    expected, found = (evaluate(net, x.to(like)) for net in (network, copy.to(like.device)))
     return not (found - expected).norm() > 1e-5 * expected.norm()
 
 
@@ -125,8 +126,7 @@ def save_model(model: Operator | FNO, path: str | Path) -> None:
         tensors |= {name: mask.clone() for name, mask in masks.items() if mask is not None}
         about["origin"] = facts | {"axes": [asdict(axis) for axis in origin.axes]}
     about["checksum"] = _checksum(about, tensors)
-    with atomic(path) as scratch:
-        scratch.write_bytes(save(tensors, {"cafno": json.dumps(about)}))
+    write_with(path, lambda file: file.write(save(tensors, {"cafno": json.dumps(about)})))
 
 
 def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Operator | FNO:

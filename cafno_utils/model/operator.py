@@ -10,12 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from cafno_utils.data.missing import filled
-from cafno_utils.data.pairs import as_fields
-from cafno_utils.devices import memory_advice
 from cafno_utils.kernels.transform import along, transform
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
-from cafno_utils.model.origin import Origin, require_whole
+from cafno_utils.model.origin import Origin
 from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.analysis import Spectrum
@@ -142,6 +140,11 @@ class Operator(nn.Module):
             x = x.to(weight.dtype)
         return x.to(weight.device)
 
+    def use_ridge_alone(self, ridge: RidgeBranch, channels: Any = slice(None)) -> None:
+        """Take this branch, and silence the network in these output channels."""
+        self.ridge = ridge
+        self.y_shift[channels] = self.y_scale[channels] = 0
+
     def to_device(self, device: torch.device) -> "Operator":
         """`to`, which for mps first rounds the float64 scales and ridge branch to float32."""
         return (self.float() if device.type == "mps" else self).to(device)
@@ -171,19 +174,3 @@ def evaluate(model: nn.Module, x: Tensor) -> Tensor:
     x = filled(x) if isinstance(model, RidgeBranch) else x
     with evaluating(model):
         return torch.cat([model(part.to(device)).to(x.device) for part in x.split(batch_size(x))])
-
-
-@memory_advice("predict on a coarser grid, or on the CPU with model.cpu()")
-def predict(model: nn.Module, inputs: Any) -> Tensor:
-    """The model's output for any number of samples: checked, in batches, without gradients.
-
-    `inputs` are (N, in_channels, *grid), and the result is (N, out_channels, *grid). It warns of
-    inputs far outside the training range.
-    """
-    x = as_fields(inputs, "inputs", missing=True)
-    if isinstance(model, Operator) and model.origin is not None:
-        check_fields(x, model.in_channels, model.dim)
-        model.origin.check(x)
-    else:
-        require_whole(x)
-    return evaluate(model, x)

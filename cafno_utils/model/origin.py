@@ -39,6 +39,9 @@ class Origin:
     no_target: Tensor | None = None
     wanders: bool = False  # whether further inputs were missing, in some samples only
     follows: bool = False  # whether the targets were missing wherever an input was
+    imaginary: tuple[tuple[int, ...], ...] = ((), ())  # as in `About`
+    feedback: tuple[tuple[int, int], ...] = ()  # the items of `frames.feedback`
+    interrupted: bool = False  # whether its training was cut short
 
     @property
     def grid(self) -> Grid:
@@ -111,5 +114,5 @@ class Origin:
                     f"input channel {channel} runs from {least:.6g} to {most:.6g}, far outside the "
                     f"training range of {low:.6g} to {high:.6g}: the prediction may be wrong",
                     OutsideRange,
-                    stacklevel=4,
+                    stacklevel=5,
                 )

@@ -1,4 +1,4 @@
-"""Pictures of a user's data: the one-page report, and predictions beside the truth."""
+"""The one-page report on a user's data."""
 
 import textwrap
 from typing import Any
@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from torch import Tensor
 
-from cafno_utils.data.metrics import sample_errors
 from cafno_utils.data.missing import filled
 from cafno_utils.plots.modes import LEAST_SHARE, draw_modes
-from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, STYLE, panels
+from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, STYLE
 from cafno_utils.spectral.diagnosis import Diagnosis
 
 A4 = (8.27, 11.69)
@@ -109,43 +108,10 @@ def report(diagnosis: Diagnosis, title: str) -> Figure:
     figure = Figure(A4, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
     rows = figure.add_gridspec(2, 1, height_ratios=(len(lines) + 3, 60))
     head, body = (figure.add_subfigure(rows[i]) for i in (0, 1))
+    title = "".join(c if c.isprintable() else "?" for c in title)  # SVG cannot hold the others
     head.suptitle(title, x=0.04, ha="left", fontsize=13, fontweight="bold", parse_math=False)
     head.text(0.04, 0.05, "\n".join(lines), family="monospace", fontsize=8, linespacing=1.4)
     drawings = (_spectrum, _kept_set, _error_floor, _ridge, _conditioning, _edges)
     for draw, ax in zip(drawings, body.subplots(3, 2).flat, strict=True):
         draw(ax, diagnosis)
-    return figure
-
-
-@mpl.rc_context(PAGE)
-def predictions(inputs: Tensor, predicted: Tensor, targets: Tensor | None = None) -> Figure:
-    """The first channel of up to three samples: given targets, the best, the median and the worst
-    by relative error. A 3D field is cut through the middle of its last axis."""
-    rows = {f"sample {i}": i for i in range(min(3, len(inputs)))}
-    if targets is not None:
-        order = sample_errors(predicted, targets).argsort().tolist()
-        rows = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
-    columns = 2 if targets is None else 4
-    figure, axes = panels(columns, len(rows), 2.1, 2.6 * columns, squeeze=False)
-    for row, (label, i) in zip(axes, rows.items(), strict=True):
-        fields = {"input": inputs[i, 0], "prediction": predicted[i, 0]}
-        if targets is not None:
-            fields |= {"target": targets[i, 0], "error": predicted[i, 0] - targets[i, 0]}
-        outputs = [fields[name].numpy() for name in ("prediction", "target") if name in fields]
-        low, high = np.nanmin(outputs), np.nanmax(outputs)
-        for ax, (name, u) in zip(row, fields.items(), strict=True):
-            size = float(u.nan_to_num().abs().max())
-            limits = {"input": (None, None), "error": (-size, size)}.get(name, (low, high))
-            if u.ndim == 1:
-                ax.plot(u, color=RED if name == "error" else BLUE)
-                ax.update_datalim([(0, y) for y in limits if y is not None])
-            else:
-                image = (u[..., u.shape[2] // 2] if u.ndim == 3 else u).numpy().T
-                cmap = "RdBu_r" if name == "error" else None
-                shown = ax.imshow(image, cmap, aspect="auto", clim=limits, origin="lower")
-                figure.colorbar(shown, ax=ax)
-        row[0].set_ylabel(label)
-    for top, bottom, name in zip(axes[0], axes[-1], fields, strict=True):
-        top.set_title(name)
-        bottom.set_xlabel("grid point")
     return figure

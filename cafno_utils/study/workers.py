@@ -3,19 +3,32 @@
 Only JSON travels, a configuration out and a record back, so no disk is shared.
 """
 
+import os
 import sys
+import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 
 from cafno_utils.storage import missing_extra
 from cafno_utils.study.trial import Record, run_trial
 
 
+def end_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, so each watches for that itself."""
+
+    def watch() -> None:
+        parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def _processes(count: int) -> Iterator[Executor]:
-    pool = ProcessPoolExecutor(count, get_context("spawn"))  # a fork would inherit torch's threads
+    # A fork would inherit torch's threads.
+    pool = ProcessPoolExecutor(count, get_context("spawn"), initializer=end_with_parent)
     try:
         yield pool
     finally:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import torch
 
 from cafno_utils.model.fno import per_layer
-from cafno_utils.model.operator import RidgeBranch
+from cafno_utils.model.operator import Operator
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
-from cafno_utils.storage import atomic
+from cafno_utils.storage import write_with
 from cafno_utils.training.config import LR, Config
 from cafno_utils.training.domain import Domain
 from cafno_utils.training.part import Part
@@ -34,9 +34,13 @@ def _settings(part: Part) -> tuple[Any, ...]:
     return type(part).__name__, *(v for v in map(plain, values) if isinstance(v, int | float | str))
 
 
-def _identity(c: Config, task: Task, own_parts: Sequence[Part]) -> dict[str, Any]:
+def _identity(
+    c: Config, task: Task, own_parts: Sequence[Part], start: Operator | None
+) -> dict[str, Any]:
     """What tells one fit from another: its data, and its options but for the device."""
     options = {name: getattr(c, name) for name in DIGESTED} | {"device": None, "lr": c.lr or LR}
+    if callable(c.loss):
+        options["loss"] = getattr(c.loss, "__qualname__", type(c.loss).__name__)
     if not isinstance(c.modes, int | None):
         options["modes"] = [list(s) for s in per_layer(c.modes, c.layers)]
     digest = hashlib.sha256(repr((1, options)).encode())
@@ -44,7 +48,10 @@ def _identity(c: Config, task: Task, own_parts: Sequence[Part]) -> dict[str, Any
         for side in (0, 1):
             for batch in data.batches():
                 digest.update(batch[side].cpu().contiguous().numpy().data)
+    for weight in start.state_dict().values() if start else ():
+        digest.update(weight.cpu().contiguous().numpy().data)
     return {name: getattr(c, name) for name in OPTIONS if name not in DIGESTED} | {
+        "minutes": bool(c.minutes) or None,  # the rest of a run may take any time
         "fit": digest.hexdigest(),
         "lr": c.lr,
         "layer": c.layer and c.layer.__name__,
@@ -55,8 +62,10 @@ def _identity(c: Config, task: Task, own_parts: Sequence[Part]) -> dict[str, Any
 def _read(path: Path, lr: float | None) -> dict[str, Any]:
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
-        return {}
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError):
+        raise ValueError(
+            f"{path} is cut short or damaged, or is not a checkpoint: delete it to start afresh"
+        ) from None
     if not isinstance(state, dict):
         return {}
     if state.get("format") == 1:
@@ -73,9 +82,17 @@ class Checkpoint:
     """The file at `path`, for one fit: another's data or options are refused, not overwritten."""
 
     def __init__(
-        self, path: str | Path, config: Config, task: Task, own_parts: Sequence[Part]
+        self,
+        path: str | Path,
+        config: Config,
+        task: Task,
+        own_parts: Sequence[Part],
+        start: Operator | None = None,
     ) -> None:
-        self.path, self.identity = Path(path).expanduser(), _identity(config, task, own_parts)
+        self.path, self.identity = (
+            Path(path).expanduser(),
+            _identity(config, task, own_parts, start),
+        )
         self.state = _read(self.path, config.lr) if self.path.exists() else None
         # A fit from before format 3 kept any repeated endpoint, and had only "line" coordinates.
         self.is_earlier = bool(self.state and self.state.get("earlier", True))
@@ -91,9 +108,10 @@ class Checkpoint:
         """A fit ends with the model that it began with, whatever today's rules say."""
         if not self.state:
             return plan
-        d_in, d_out = plan.task.train.channels
         if self.is_earlier:
-            lines = self.state["model"]["network.lift.weight"].shape[1] - d_in
+            lines = (
+                self.state["model"]["network.lift.weight"].shape[1] - plan.task.train.channels[0]
+            )
             domain = Domain.of(plan.task, plan.config)  # before any part has changed it
             domain = replace(domain, coordinates=("line",) * lines, resamples=plan.domain.resamples)
             sets = [ModeSet(k) for k in self.state["sets"][0]]
@@ -102,20 +120,23 @@ class Checkpoint:
             )
         if "ridge.weight" not in self.state["model"]:
             return replace(plan, ridge=None)
-        blank = RidgeBranch(d_in, d_out, ModeSet.full(plan.domain.grid))
-        return replace(plan, ridge=plan.ridge or blank)
+        return replace(plan, ridge=plan.ridge or plan.blank_ridge())
 
     def save(self, trainer: Trainer, parts: Sequence[Part]) -> None:
         states = {name: part.state_dict() for name, part in _named(parts).items()}
         state = {"format": FORMAT, "earlier": self.is_earlier, "parts": states}
         state |= self.identity | trainer.state_dict()
-        with atomic(self.path) as scratch:
-            torch.save(state, scratch)
-            if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(scratch):
+
+        def write(file: IO[bytes]) -> None:
+            torch.save(state, file)
+            file.seek(0)
+            if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(file):
                 raise ValueError(
                     f"a part's state_dict holds {unreadable[0]}, which could not be read back: "
                     "give only tensors, and Python's own numbers, text, lists and dicts"
                 )
+
+        write_with(self.path, write)
 
     def restore(self, trainer: Trainer, parts: Sequence[Part]) -> None:
         if self.state:

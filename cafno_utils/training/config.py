@@ -1,10 +1,12 @@
 """Every option of `fit`, with its default, checked before any work starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from cafno_utils import devices
 from cafno_utils.model.layer import FourierLayer
@@ -16,11 +18,12 @@ EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
 SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
 PARTS = ("ridge", "preconditioner", "mode_decay", "noise_rate", "symmetries")  # of auto
-SWITCHES = (*PARTS, "interpolation")  # the last has no effect on the training grid
+SWITCHES = (*PARTS, "interpolation", "unrolling")  # these act on other grids, and on rollouts
 LR = 1e-2
 
 Share = Annotated[float, Field(gt=0, le=1)]
-LossName = Literal["relative", "mse"]
+LossName = Literal["relative", "mse", "h1"]
+LossFunction = Callable[[Tensor, Tensor], Tensor]  # of the prediction and the target
 Schedule = Literal["cosine", "constant"]
 Keep = Literal["best", "last"]
 Precision = Literal["float32", "bfloat16", "tf32"]
@@ -47,7 +50,7 @@ class Config:
     batch_size: Count = 20
     lr: Positive | None = None
     weight_decay: NonNegative | None = None
-    loss: LossName = "relative"
+    loss: LossName | LossFunction = "relative"
     schedule: Schedule = "cosine"
     keep: Keep = "best"
     precision: Precision = "float32"
@@ -61,6 +64,7 @@ class Config:
     final_update: bool | None = None
     fft_norm: FFTNorm | None = None
     layer: type[FourierLayer] | None = None
+    minutes: Positive | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -98,6 +102,10 @@ class Config:
             ),
             "fft_norm": ("learned_lambda" in written, "the scheme learned_lambda with as_written"),
             "final_update": ("dynamic" in written, "the scheme dynamic with as_written"),
+            "minutes": (
+                not {"ridge", "per_layer", "dynamic"} & names,
+                "a scheme that trains a network and counts no epochs, such as auto or standard",
+            ),
             "bootstrap": ("per_layer" in names, "the scheme per_layer"),
             "updates": ("dynamic" in names, "the scheme dynamic"),
             "rho": ("dynamic" in names, "the scheme dynamic"),

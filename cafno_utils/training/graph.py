@@ -46,6 +46,8 @@ class Replayed:
         """A graph holds addresses and plain numbers. Start again if any of them has changed."""
         if trainer.device.type != "cuda" or not cuda_option("graph"):
             return
+        if trainer.loss.own or not all(part.replayable for part in parts):
+            return
         if (now := constants(trainer, parts)) != self.constants:
             self.constants, self.calls, self.graphs = now, Counter(), {}
             half = trainer.config.precision == "bfloat16"

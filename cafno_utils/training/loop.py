@@ -23,16 +23,18 @@ def train(
     trainer: Trainer,
     parts: Sequence[Part],
     progress: bool = True,
-    save: Callable[[], None] = lambda: None,
+    save: Callable[[], None] | None = None,
 ) -> None:
     """Run the epochs that are left, and call `save` after each."""
     config, feed = trainer.config, Feed(trainer, parts)
     advance = Replayed(partial(step, trainer, parts))  # a plain call, except on a GPU
     hidden = {} if progress else {"disable": True}  # disable=False would beat TQDM_DISABLE
-    shown = bar(total=config.epochs, initial=trainer.epoch, unit="epoch", **hidden)
+    epochs, trainer.shows_progress = None if config.minutes else config.epochs, progress
+    shown = bar(total=epochs, initial=trainer.epoch, unit="epoch", **hidden)
     with shown, trainer.on_its_device():
-        while trainer.epoch < config.epochs:
+        while trainer.progress < 1:
             started, total = time.perf_counter(), torch.zeros((), device=trainer.device)
+            seen = 0
             trainer.seed_epoch()
             for part in parts:
                 part.before_epoch(trainer)
@@ -42,13 +44,16 @@ def train(
                 for part in parts:
                     part.before_step(trainer, batch)
                 total += advance(batch) * len(batch.x)
-                trainer.step += 1
-            loss = float(total / len(trainer.task.train))  # the epoch's only wait for the device
+                trainer.step, seen = trainer.step + 1, seen + len(batch.x)
+                if trainer.clock.share >= 1:
+                    break
+            loss = float(total / seen)  # the epoch's only wait for the device
             trainer.record(loss, time.perf_counter() - started)
             for part in parts:
                 part.after_epoch(trainer)
             trainer.remember_best()
-            save()
+            if save:
+                save()
             shown.set_postfix(val=f"{trainer.history[-1]['val_error']:.3g}", refresh=False)
             shown.update()
 
@@ -76,7 +81,7 @@ def step(trainer: Trainer, parts: Sequence[Part], batch: Batch) -> Tensor:
 def _pieces(trainer: Trainer, batch: Batch) -> Iterable[Batch]:
     """A CPU takes a large batch in pieces, whose gradients add up: it needs less memory."""
     values = len(batch.x) * trainer.plan.hidden_values
-    if trainer.device.type != "cpu" or values <= PIECE_VALUES:
+    if trainer.device.type != "cpu" or values <= PIECE_VALUES or callable(trainer.config.loss):
         return [batch]
     count = min(len(batch.x), math.ceil(values / PIECE_VALUES))
     return map(Batch, *(tensor.tensor_split(count) for tensor in batch))

@@ -25,7 +25,9 @@ def origin_of(task: Task, domain: Domain) -> Origin:
         high=tuple(inputs.high.tolist()),
         resamples=domain.resamples,
         exact=held.targets.dtype == torch.float64 and bool(offset.any()),
-        layout=task.train.layout,
+        layout=task.train.about.layout,
+        imaginary=task.train.about.imaginary,
+        feedback=tuple(task.feedback.items()),
         no_input=inputs.never,
         no_target=targets.never,
         wanders=bool(((inputs.counts > 0) & (inputs.counts < inputs.samples)).any()),
@@ -35,7 +37,7 @@ def origin_of(task: Task, domain: Domain) -> Origin:
 
 def _axis(task: Task, domain: Domain, axis: int) -> Axis:
     found = Axis(domain.grid[axis], domain.periodic[axis], repeats=axis in task.dropped)
-    if layout := task.train.layout:
+    if layout := task.train.about.layout:
         stored = layout["stored"][axis] - found.repeats if layout["stride"] > 1 else None
         repeats = found.periodic and (found.repeats or layout["dropped"][axis])
         found = replace(found, repeats=repeats, stored=stored, stride=layout["stride"])

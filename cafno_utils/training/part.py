@@ -13,16 +13,19 @@ if TYPE_CHECKING:
 
 
 class Batch(NamedTuple):
-    """Samples in the network's own units and on its device, each (N, channels, *grid)."""
+    """Samples in the network's own units and on its device, (N, channels, *grid)."""
 
     x: Tensor
     y: Tensor
     weight: Tensor  # of each error in the loss: one a sample and channel, or zero at missing points
+    place: Tensor  # of each sample, among the pairs that `samples` last gave
 
 
 class Part:
     """Override the hooks that you need. They are listed in the order in which `fit` calls them,
     and each is called on all the parts in turn."""
+
+    replayable = True  # whether its work in a step can be recorded in a CUDA graph
 
     def plan(self, plan: "Plan") -> "Plan":
         """Before there is a model: return the plan, or a copy from `dataclasses.replace`."""

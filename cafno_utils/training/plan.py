@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
@@ -29,6 +30,8 @@ class Plan:
     lr: float  # before the parts' factors
     sets: Sequence[ModeSet] = ()  # a set for each layer; with none, there is no network
     ridge: RidgeBranch | None = None
+    start: Operator | None = None  # a model to go on from
+    deadline: float = math.inf  # by `time.perf_counter`
 
     @classmethod
     def of(cls, config: Config, task: Task) -> "Plan":
@@ -62,9 +65,20 @@ class Plan:
         """In one sample's hidden field."""
         return self.config.width * math.prod(self.domain.padded)
 
+    def blank_ridge(self) -> RidgeBranch:
+        """A branch that gives zero, for its weights to be filled in."""
+        d_in, d_out = self.task.train.channels
+        blank = RidgeBranch(d_in, d_out, ModeSet.full(self.domain.grid))
+        return blank.to(self.task.held.inputs.device)
+
     def build(self) -> Operator:
         """The untrained model. Its network is on the training device, and the rest by the data."""
         c, task, ridge = self.config, self.task, self.ridge
+        if self.start is not None:
+            model = deepcopy(self.start).train()
+            assert model.network is not None
+            model.network.to(c.torch_device(), torch.float32)
+            return model
         origin = origin_of(task, self.domain)
         if not self.sets:
             return Operator(None, ridge, origin).to(task.held.inputs.device)

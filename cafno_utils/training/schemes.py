@@ -1,5 +1,6 @@
 """Which parts each scheme has. No other code that trains looks at a scheme's name."""
 
+from cafno_utils.model.operator import Operator
 from cafno_utils.training.config import Config
 from cafno_utils.training.part import Part
 from cafno_utils.training.parts.bridges import HessianBridge, PenaltyBridge, RidgeBridge
@@ -18,7 +19,9 @@ from cafno_utils.training.parts.selection import (
     by_signal_or_doubt,
     low_pass,
 )
+from cafno_utils.training.parts.start import Start
 from cafno_utils.training.parts.symmetries import Symmetries
+from cafno_utils.training.parts.unrolled import Unrolled
 from cafno_utils.training.parts.weight_decay import ModeDecay, WeightDecay
 
 RULES = {
@@ -30,11 +33,25 @@ RULES = {
 BRIDGES = {"penalty": PenaltyBridge, "ridge": RidgeBridge, "hessian": HessianBridge}
 
 
-def parts_of(config: Config) -> list[Part]:
+def parts_of(config: Config, start: Operator | None = None) -> list[Part]:
     """The scheme's parts, in the order in which they act."""
     base, *extensions = config.scheme_names()
     if base == "ridge":
         return [Ridge()]
+    parts: list[Part] = [Start(start)] if start else _designing(config)
+    if "dynamic" in extensions:
+        parts.append(DynamicAsWritten() if config.as_written else Dynamic())
+    if base == "incremental":
+        parts.append(Incremental())
+    if _auto_with("symmetries", config):
+        parts.append(Symmetries())
+    parts += _optimising(config)
+    return parts + ([Unrolled(_optimising)] if _auto_with("unrolling", config) else [])
+
+
+def _designing(config: Config) -> list[Part]:
+    """The parts that decide what the model is."""
+    base, *extensions = config.scheme_names()
     parts: list[Part] = [Selection(RULES[base])]
     if "auto" in extensions:
         parts = [HiddenWalls(), Selection(by_signal_or_doubt), Position()]
@@ -45,13 +62,7 @@ def parts_of(config: Config) -> list[Part]:
         parts += [LinearHint(), NoChange()] if "auto" in extensions else []
     if "per_layer" in extensions:
         parts.append(PerLayer(_optimising))
-    if "dynamic" in extensions:
-        parts.append(DynamicAsWritten() if config.as_written else Dynamic())
-    if base == "incremental":
-        parts.append(Incremental())
-    if _auto_with("symmetries", config):
-        parts.append(Symmetries())
-    return parts + _optimising(config)
+    return parts
 
 
 def _optimising(config: Config) -> list[Part]:

@@ -1,13 +1,19 @@
-"""Steps in time: the baseline "no change", and a ridge branch that cannot explode."""
+"""Steps in time: "no change", errors by step, and a ridge branch that cannot explode."""
 
+import numpy as np
+import pandas as pd
 import torch
+from torch import nn
 
-from cafno_utils.data.metrics import deviation
+from cafno_utils.data.frames import advanced, successors
+from cafno_utils.data.metrics import deviation, relative_l2
+from cafno_utils.data.missing import filled
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.model.operator import RidgeBranch
+from cafno_utils.model.operator import RidgeBranch, evaluate
 from cafno_utils.spectral.analysis import Spectrum
 
 EXACT = 1e-6  # of a mode's energy: a fit that leaves less has found a truly linear law
+HORIZON, STARTS = 50, 32  # the most steps that are scored, and the most rollouts
 
 
 def unchanged(data: Pairs) -> dict[int, int]:
@@ -20,6 +26,45 @@ def unchanged(data: Pairs) -> dict[int, int]:
         if best := int(torch.stack(left).argmin()):
             found[c] = best - 1
     return found
+
+
+def chain(data: Pairs, feedback: dict[int, int]) -> np.ndarray:
+    """For each pair, the place of the next one in its trajectory, or -1."""
+    return successors(data.fingerprints(), data.channels[0], feedback)
+
+
+def rollout_errors(
+    model: nn.Module, data: Pairs, feedback: dict[int, int], **others: nn.Module
+) -> pd.DataFrame:
+    """The relative L2 error at each step, of `model`, of any `others`, and of no change.
+
+    The rollouts follow the trajectories that the pairs were cut from. All are of one length, which
+    at least half of those trajectories reach, so that each step's error is of the same ones.
+    """
+    later = np.append(chain(data, feedback), -1)  # so that -1 leads to itself
+    paths = [np.arange(len(data))]
+    while len(paths) < HORIZON and (later[paths[-1]] >= 0).any():
+        paths.append(later[paths[-1]])
+    lengths = (np.stack(paths) >= 0).sum(0)
+    heads = np.setdiff1d(paths[0], later)
+    steps = int(np.median(lengths[heads] if len(heads) else lengths))
+    starts = np.flatnonzero(lengths >= steps)
+    places = np.stack(paths)[:steps, starts[:: -(-len(starts) // STARTS)]].tolist()
+
+    first, table = data.inputs[places[0]], dict[str, list[float]]()
+    for name, stepper in ({"error": model} | others).items():
+        x, table[name] = first, []
+        for place in places:
+            u = evaluate(stepper, x)
+            table[name].append(
+                float(relative_l2(u, data.targets[place]).nan_to_num(torch.inf, torch.inf))
+            )
+            x = advanced(x, u, feedback)
+    latest = {source - data.channels[0]: slot for slot, source in feedback.items()}
+    if latest.keys() >= set(channels := range(data.channels[1])):
+        still = filled(first)[:, [latest[c] for c in channels]]
+        table["no_change"] = [float(relative_l2(still, data.targets[p])) for p in places]
+    return pd.DataFrame(table, pd.RangeIndex(1, steps + 1, name="step"))
 
 
 def held_to_one(branch: RidgeBranch, spectrum: Spectrum, feedback: dict[int, int]) -> RidgeBranch:

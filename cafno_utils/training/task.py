@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from cafno_utils.data.frames import feedback
 from cafno_utils.data.missing import filled, over_grid
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.samples import Samples
@@ -94,6 +95,16 @@ class Task:
     @cached_property
     def held_val(self) -> Pairs:
         return self.val.held()
+
+    @cached_property
+    def steps(self) -> dict[int, int]:
+        """The `feedback` that the training pairs show, if they follow each other in time."""
+        return feedback(self.train.fingerprints(), self.train.channels[0])
+
+    @property
+    def feedback(self) -> dict[int, int]:
+        """How a rollout makes its next input, as far as is known."""
+        return self.train.about.feedback or self.steps
 
     @cached_property
     def inputs(self) -> Moments:

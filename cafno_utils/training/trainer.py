@@ -1,6 +1,7 @@
 """One model in training, with its optimiser and its record. This is what a part gets to see."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from cafno_utils.model.files import set_weights, weights
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.operator import Operator
 from cafno_utils.modes import ModeSet
+from cafno_utils.training.clock import Clock
 from cafno_utils.training.loss import Loss, errors
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.precondition import Preconditioned
 
-HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds")
+HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds", "lr")
+VALIDATIONS = 4  # the work that follows the last step takes about as long as this many
 
 
 @dataclass
@@ -29,6 +32,8 @@ class Run:
     history: pd.DataFrame
     sets: dict[int, list[ModeSet]]
     symmetries: Sequence[str] = ()  # those that `auto` found and trained with
+    steps_trained: int = 1  # how many steps in time the model's last training took at once
+    rollout: pd.DataFrame | None = None  # the validation error at each step, if pairs are steps
 
 
 class Diverged(ValueError):
@@ -36,6 +41,14 @@ class Diverged(ValueError):
 
     def __init__(self, message: str, run: Run | None = None) -> None:
         super().__init__(message)
+        self.run = run
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped the training. `run` holds the best model so far, ready to use."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__("the best model so far is kept: import sys; run = sys.last_exc.run")
         self.run = run
 
 
@@ -63,8 +76,17 @@ class Trainer:
         self.step = 0
         self.history: list[dict[str, float]] = []
         self.sets = {0: self.network.modes}
+        self.rate, self.shows_progress = 0.0, False
+        started = time.perf_counter()
         self.first_error = self.validate(self.model)
-        self.best = (self.first_error, weights(self.model))
+        self.clock = Clock(plan.deadline, spare=VALIDATIONS * (time.perf_counter() - started))
+        first = self.score(self.model) if self.loss.own else self.first_error
+        self.best = (first, weights(self.model))
+
+    @property
+    def progress(self) -> float:
+        """The share of the run that is done, by its steps or by its time."""
+        return max(self.step / self.plan.steps, self.clock.share)
 
     @property
     def epoch(self) -> int:
@@ -96,6 +118,10 @@ class Trainer:
     def validate(self, model: Operator) -> float:
         return errors(model, self.task.val, self.task.targets)[0]
 
+    def score(self, model: Operator) -> float:
+        """What makes one model better than another: the validation error, or a loss's own value."""
+        return self.loss.on(model, self.task.val) if self.loss.own else self.validate(model)
+
     def measure(self) -> dict[str, float]:
         """The history's columns that describe the model as it is now."""
         task = self.task
@@ -106,9 +132,10 @@ class Trainer:
             "val_mse": val_mse,
             "train_error": errors(self.model, some, task.targets)[0],
             "modes": float(np.mean([len(s) for s in self.network.modes])),
-        }
+        } | ({"val_loss": self.score(self.model)} if self.loss.own else {})
 
     def set_rate(self, rate: float) -> None:
+        self.rate = rate
         for group in self.optimiser.param_groups:
             group["lr"] = group["lr"].fill_(rate) if self.device.type == "cuda" else rate
 
@@ -121,7 +148,7 @@ class Trainer:
     def record(self, loss: float, seconds: float) -> None:
         """Close an epoch: validate, and stop if training has blown up."""
         row = {"epoch": self.epoch + 1, "train_loss": loss * self.loss.unit, "seconds": seconds}
-        row |= self.measure()
+        row |= self.measure() | {"lr": self.rate}
         self.history.append(row)
         if not (math.isfinite(loss) and row["val_error"] <= 100 * max(1, self.first_error)):
             raise Diverged(
@@ -131,7 +158,7 @@ class Trainer:
             )
 
     def remember_best(self) -> None:
-        if (error := self.history[-1]["val_error"]) < self.best[0]:
+        if (error := self.history[-1]["val_loss" if self.loss.own else "val_error"]) < self.best[0]:
             self.best = (error, weights(self.model))
 
     def run(self, best: bool) -> Run:
@@ -148,6 +175,7 @@ class Trainer:
             "sets": {t: [s.wavenumbers for s in sets] for t, sets in self.sets.items()},
             "history": self.history,
             "best": self.best,
+            "clock": self.clock.share,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -158,3 +186,4 @@ class Trainer:
         self.optimiser.load_state_dict(state["optimiser"] | {"param_groups": groups})
         self.sets, self.history, self.best = sets, state["history"], state["best"]
         self.step = self.epoch * self.plan.steps // self.config.epochs
+        self.clock.start(state.get("clock", 0))

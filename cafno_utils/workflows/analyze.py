@@ -26,13 +26,13 @@ def require_analysable(source: Source, budget: int | None) -> None:
 
 
 def analyze_file(
-    file: Path, layout: dict[str, Any], report: Path | None, force: bool, **rule: Any
+    file: Any, layout: dict[str, Any], report: Path | None, force: bool, **rule: Any
 ) -> Outcome:
     source = stream(file, **layout)
     claim([(report, PICTURES)], source.paths, force)
     require_analysable(source, rule.get("budget"))
     diagnosis = diagnose(source, **rule)
-    draw("report", report, diagnosis, file.name)
+    draw("report", report, diagnosis, source.widest.found.path.name)
     facts = diagnosis.facts()
     if rule.pop("rule") == "auto":
         facts["reasons"] = list(

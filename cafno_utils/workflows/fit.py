@@ -1,82 +1,164 @@
 """`cafno fit`: from a file to a saved model and its scores."""
 
 import sys
+import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cafno_utils.data.read import stream
-from cafno_utils.model.files import save_model
+from cafno_utils.data.read.keys import OTHER_FILE
+from cafno_utils.data.read.source import Source
+from cafno_utils.data.samples import Samples
+from cafno_utils.model.files import load_model, save_model
 from cafno_utils.model.operator import evaluate
 from cafno_utils.modes import ModeSet
+from cafno_utils.progress import note, warn
 from cafno_utils.spectral.diagnosis import diagnose
+from cafno_utils.storage import write_text
 from cafno_utils.training.config import Config
 from cafno_utils.training.fit import fit
 from cafno_utils.training.task import Moments
-from cafno_utils.training.trainer import Diverged
+from cafno_utils.training.trainer import Diverged, Interrupted, Run
 from cafno_utils.workflows.analyze import require_analysable
 from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw
-from cafno_utils.workflows.scores import scores
+from cafno_utils.workflows.scores import by_step, scores
 
 STREAM_BYTES = 2**29  # `fit` leaves more data than this on disk
 
 
-def fit_file(
-    file: Path, layout: dict[str, Any], out: Path, plot: Path | None, force: bool, **options: Any
-) -> Outcome:
+@dataclass
+class Files:
+    """Those that the command line names."""
+
+    data: Any
+    out: Path
+    plot: Path | None = None
+    history: Path | None = None
+    val: Path | None = None
+    val_targets: str | None = None
+    start: Path | None = None
+    force: bool = False
+
+    @property
+    def checkpoint(self) -> Path:
+        return Path(f"{self.out}.checkpoint")
+
+    def claim(self, sources: list[Source]) -> None:
+        """Refuse outputs that exist, but not the model that an interrupted run of this left."""
+        reads = [path for source in sources for path in source.paths]
+        reads += [self.start] if self.start else []
+        others = [(self.plot, PICTURES), (self.history, [".csv"])]
+        claim([(self.out, None), (self.checkpoint, None), *others], reads, force=True)
+        claim(others if self._resumes() else [(self.out, None), *others], [], self.force)
+
+    def _resumes(self) -> bool:
+        try:
+            model: Any = self.checkpoint.exists() and load_model(self.out)
+            return model.origin.interrupted
+        except (ValueError, AttributeError):
+            return False
+
+
+def fit_file(files: Files, layout: dict[str, Any], started: float, **options: Any) -> Outcome:
     """Train on most of a file, score on the rest, and save the model. None means the default."""
     options = {name: value for name, value in options.items() if value is not None}
     config = Config(**options)
     config.torch_device()  # refuses a missing device before the file is read
-    source = stream(file, **layout)
-    claim([(out, None), (plot, PICTURES)], source.paths, force)
+    source, *others = sources = _sources(files, layout)
+    files.claim(sources)
     require_analysable(source, config.budget)
     if isinstance(config.modes, int):
         ModeSet.box(*[config.modes] * len(source.grid)).require(source.grid)
 
-    data = source if len(source) * source.record.itemsize > STREAM_BYTES else source.pairs()
-    for note in diagnose(data[:]).warnings():  # a slice of a source is its scratch copy
-        print(f"{'warning':<8} {note}", file=sys.stderr)
-    held = min(0.15, max(0.05, 10 / len(data)))  # 5% each, but ten samples if they can be spared
-    train, val, test = data.split(1 - 2 * held, held, held, seed=config.seed)
-    del data
-
-    checkpoint = out.with_name(f"{out.name}.checkpoint")
-    if checkpoint.exists():
-        print(f"{'resume':<8} found {checkpoint}", file=sys.stderr)
-    failure = None
-    try:
-        run = fit(train, val, checkpoint=checkpoint, **options)
-    except KeyboardInterrupt:
-        print("cafno: interrupted; repeat the command to resume", file=sys.stderr)
-        raise
-    except Diverged as error:
-        assert error.run is not None
-        run, failure = error.run, error
-    claim([(out, None), (plot, PICTURES)], source.paths, force)  # training may have taken hours
-    save_model(run.model, out)
-    if config.scheme_names() != ["ridge"]:  # which neither reads nor writes one
-        checkpoint.unlink(missing_ok=True)
-    if failure:
-        raise Diverged(f"{failure}; the best model before that is saved as {out}", run)
-
-    linear = run if run.model.network is None else fit(train, val, "ridge", device=config.device)
+    train, val, test = _split(source, others, config.seed)
+    linear = fit(train, val, "ridge", device=config.device)
     mean = Moments.of(u for _, u in train.batches()).mean_field
-    test = test.held()
-    predictions = evaluate(run.model, test.inputs)
-    baselines = {"ridge": evaluate(linear.model, test.inputs), "mean": mean.expand_as(predictions)}
-    facts, text = scores(predictions, test, source, **baselines)
-    draw("predictions", plot, test.inputs, predictions, test.targets)
+    if config.minutes:  # the time is the whole command's
+        options["minutes"] = config.minutes - (time.perf_counter() - started) / 60
+        if options["minutes"] <= 0:
+            raise ValueError(f"{config.minutes:g} minutes passed before training could begin")
+    run = _train(files, sources, train, val, options)
+
+    some = test.held()
+    predictions = evaluate(run.model, some.inputs)
+    baselines = {"ridge": evaluate(linear.model, some.inputs), "mean": mean.expand_as(predictions)}
+    facts, text = scores(predictions, some, source, **baselines)
+    table, (more, last) = by_step(run.model, test.leading(), ridge=linear.model)
+    draw("predictions", files.plot, some.inputs, predictions, some.targets, table)
+    if files.history:
+        write_text(files.history, run.history.to_csv(index=False))
     facts["test_relative_l2"] = facts.pop("relative_l2")
-    facts |= {
+    facts |= more | {
         "modes": max(map(len, run.model.modes)),
         "parameters": sum(p.numel() for p in run.model.parameters()),
         "ridge_branch": run.model.ridge is not None,
         "epochs": int(run.history["epoch"].max()),
         "samples": {"train": len(train), "val": len(val), "test": len(test)},
-        "model": str(out),
+        "model": str(files.out),
     }
     return facts, (
         f"split    {len(train):,} to train, {len(val):,} to validate, {len(test):,} to test\n"
         f"model    {facts['modes']:,} modes, {facts['parameters']:,} trained parameters"
-        f"{', a ridge branch' * facts['ridge_branch']}; saved as {out}\n{text}"
+        f"{', a ridge branch' * facts['ridge_branch']}; saved as {files.out}\n{text}{last}"
     )
+
+
+def _sources(files: Files, layout: dict[str, Any]) -> list[Source]:
+    """The data, and then any validation file. Each is read in step with what came before it."""
+    origin = getattr(load_model(files.start), "origin", None) if files.start else None
+    source = stream(files.data, **layout, like=origin and origin.layout)
+    if files.val is None:
+        if files.val_targets:
+            raise ValueError("--val-targets needs --val")
+        return [source]
+    if not files.val_targets and any(OTHER_FILE.fullmatch(f.found.name) for f in source.sides[1]):
+        raise ValueError("the targets are in a file of their own: name --val's with --val-targets")
+    layout = layout | {"targets": files.val_targets or layout.get("targets"), "samples": None}
+    return [source, stream(files.val, **layout, like=source.layout)]
+
+
+def _samples(source: Source) -> Samples:
+    """In memory, or else in a scratch copy."""
+    return source[:] if len(source) * source.record.itemsize > STREAM_BYTES else source.pairs()
+
+
+def _split(source: Source, validation: list[Source], seed: int) -> tuple[Samples, ...]:
+    data = _samples(source)
+    for warning in diagnose(data).warnings():
+        warn(warning)
+    held = min(0.15, max(0.05, 10 / len(data)))  # 5% each, but ten samples if they can be spared
+    if not validation:
+        return data.split(1 - 2 * held, held, held, seed=seed)
+    train, test = data.split(1 - held, held, seed=seed)
+    return train, _samples(validation[0]), test
+
+
+def _train(
+    files: Files, sources: list[Source], train: Samples, val: Samples, options: dict[str, Any]
+) -> Run:
+    """Fit, and save the best model however that ends."""
+
+    def save(run: Run, finished: bool = True) -> None:
+        files.claim(sources)  # again: training may have taken hours
+        save_model(run.model, files.out)
+        if finished and run.model.network is not None:  # ridge has no checkpoint of its own
+            files.checkpoint.unlink(missing_ok=True)
+
+    if files.checkpoint.exists():
+        note(f"{'resume':<8} found {files.checkpoint}")
+    try:
+        run = fit(train, val, start=files.start, checkpoint=files.checkpoint, **options)
+    except Diverged as error:
+        assert error.run is not None
+        save(error.run)
+        raise Diverged(f"{error}; the best model before that is saved as {files.out}") from None
+    except Interrupted as stop:
+        saved = ""
+        if files.checkpoint.exists():  # or else not one epoch has ended
+            save(stop.run, finished=False)
+            saved = f"the best model so far is saved as {files.out}; "
+        print(f"cafno: interrupted; {saved}repeat the command to resume", file=sys.stderr)
+        raise
+    save(run)
+    return run

@@ -4,55 +4,46 @@ import os
 from pathlib import Path
 from typing import Any
 
-import h5py
-import numpy as np
-import scipy.io
-import torch
-
-from cafno_utils.storage import atomic
+from cafno_utils.data.read.labelled import is_zarr
+from cafno_utils.storage import write_with
 
 Outcome = tuple[dict[str, Any], str]
 PICTURES = (".png", ".pdf", ".svg")
 
 
-def _write_hdf5(path: Path, values: np.ndarray) -> None:
-    with h5py.File(path, "w") as file:
-        file["predictions"] = values
-
-
-WRITERS = {
-    ".npy": lambda path, values: np.save(path, values),
-    ".npz": lambda path, values: np.savez(path, predictions=values),
-    ".mat": lambda path, values: scipy.io.savemat(path, {"predictions": values}),
-    ".h5": _write_hdf5,
-    ".hdf5": _write_hdf5,
-    ".pt": lambda path, values: torch.save({"predictions": torch.from_numpy(values)}, path),
-}
+def _overlaps(a: Path, b: Path) -> bool:
+    """Whether writing one would change the other. A Zarr store is a folder."""
+    if a.exists() and b.exists() and a.samefile(b):
+        return True
+    a, b = a.resolve(), b.resolve()
+    return a == b or any(
+        is_zarr(store) and x.is_relative_to(store) for x, store in ((a, b), (b, a))
+    )
 
 
 def claim(outputs: list[tuple[Path | None, Any]], reads: list[Path], force: bool) -> None:
     """Refuse now any (path, allowed suffixes) that could not or should not be written later."""
-    taken = [path.resolve() for path in reads]
+    taken = list(reads)
     for path, suffixes in outputs:
         if path is None:
             continue
         if suffixes and path.suffix not in suffixes:
             raise ValueError(f"{path} must end in one of {', '.join(suffixes)}")
-        if path.resolve() in taken:
+        if any(_overlaps(path, other) for other in taken):
             raise ValueError(f"{path} is also another of this command's files: choose a new name")
-        if path.exists() and not path.is_file():
+        if path.exists() and not path.is_file() and not (path.suffix == ".zarr" and is_zarr(path)):
             raise ValueError(f"{path} is not a regular file: name a file to write")
         if path.exists() and not force:
             raise ValueError(f"{path} exists: choose another name, or replace it with --force")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise ValueError(f"{path} cannot be written: {folder} is not a writable folder")
-        taken.append(path.resolve())
+        taken.append(path)
 
 
 def draw(name: str, path: Path | None, *data: Any) -> None:
     if path is not None:
-        from cafno_utils.plots import report  # matplotlib is slow to import
+        from cafno_utils.plots import outcome, report  # matplotlib is slow to import
 
-        with atomic(path) as scratch:
-            getattr(report, name)(*data).savefig(scratch, dpi=150)
+        figure = getattr(report if name == "report" else outcome, name)(*data)
+        write_with(path, lambda file: figure.savefig(file, format=path.suffix[1:], dpi=150))

@@ -5,21 +5,24 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import torch
+from torch import Tensor
 
+from cafno_utils.data.imaginary import rejoined
 from cafno_utils.data.pairs import Pairs
+from cafno_utils.data.read.labelled import needs
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.read.recall import recall
 from cafno_utils.data.read.source import Source
+from cafno_utils.data.write import LABELLED, PLAIN, as_stored, labelled, write_labelled, write_plain
 from cafno_utils.model.files import load_model
-from cafno_utils.model.operator import predict
 from cafno_utils.model.origin import Origin, OutsideRange
-from cafno_utils.progress import note
-from cafno_utils.storage import atomic
-from cafno_utils.workflows.outputs import PICTURES, WRITERS, Outcome, claim, draw
-from cafno_utils.workflows.scores import scores
+from cafno_utils.model.predict import predict, rollout
+from cafno_utils.progress import warn
+from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw
+from cafno_utils.workflows.scores import by_step, scores
 
 PREDICT_BYTES = 32  # for each hidden channel at each grid point
+COPIES = 4  # of the predictions, with the targets and what scoring them takes
 
 
 def _require_same_domain(source: Source, origin: Origin) -> None:
@@ -34,9 +37,15 @@ def _require_same_domain(source: Source, origin: Origin) -> None:
 
 
 def predict_file(
-    model_file: Path, file: Path, layout: dict[str, Any], out: Path, plot: Path | None, force: bool
+    model_file: Path,
+    file: Any,
+    layout: dict[str, Any],
+    out: Path,
+    plot: Path | None,
+    force: bool,
+    steps: int | None = None,
 ) -> Outcome:
-    """Predict on the file's own grid, and score if its targets are named."""
+    """Predict on the file's own grid, and score if its targets are named. `steps` rolls out."""
     model = load_model(model_file)
     origin, channels = getattr(model, "origin", None), (model.in_channels, model.out_channels)
     saved = origin.layout if origin else None
@@ -44,7 +53,9 @@ def predict_file(
         layout = {"stride": saved["stride"]} | layout
     source = recall(file, layout, saved, channels)
     scored = len(source.sides) > 1
-    claim([(out, WRITERS), (plot, PICTURES)], [model_file, *source.paths], force)
+    claim([(out, PLAIN | LABELLED), (plot, PICTURES)], [model_file, *source.paths], force)
+    if out.suffix in LABELLED:
+        needs(LABELLED[out.suffix])
     if (source.channels, len(source.grid)) != (channels[: 1 + scored], model.dim):
         raise ValueError(
             f"the model maps {channels[0]} to {channels[1]} channel(s) in {model.dim}D, but the "
@@ -53,25 +64,61 @@ def predict_file(
         )
     if origin:
         _require_same_domain(source, origin)
-    width = getattr(getattr(model, "network", model), "width", sum(channels))
-    points = math.prod(source.grid)
+    _require_room(source, model, steps)
+
+    inputs, *targets = source.fields()
+    with warnings.catch_warnings(record=True, action="always", category=OutsideRange) as caught:
+        states = rollout(model, inputs, steps) if steps else predict(model, inputs)[:, None]
+    cautions = [str(warning.message) for warning in caught] + _blow_ups(states, steps)
+    for caution in cautions:
+        warn(caution)
+    facts, text = _write(out, states, source, origin, steps)
+
+    predictions, table = states[:, 1 if steps else 0], None
+    if targets:
+        data = Pairs(inputs, targets[0], missing=True)
+        data.about = source.about
+        errors, lines = scores(predictions, data, source)
+        table, (more, last) = by_step(model, data)
+        facts, text = facts | errors | more, f"{text}\n{lines}{last}"
+    if steps:
+        draw("rollouts", plot, states, table)
+    else:
+        draw("predictions", plot, inputs, predictions, targets[0] if targets else None, table)
+    return facts | {"warnings": cautions}, text
+
+
+def _require_room(source: Source, model: Any, steps: int | None) -> None:
+    width = getattr(getattr(model, "network", model), "width", sum(source.channels))
+    outputs = model.out_channels * (COPIES + 2 * (steps or 0))
     require_memory(
-        points * (PREDICT_BYTES * width + 8 * len(source) * (channels[0] + 2 * channels[1])),
+        math.prod(source.grid)
+        * (PREDICT_BYTES * width + 8 * len(source) * (model.in_channels + outputs)),
         f"predicting {len(source):,} samples on grid {source.grid}",
         "take fewer with --samples or a coarser grid with --stride",
     )
-    inputs, *targets = (torch.cat(side) for side in zip(*source.batches(), strict=True))
-    with warnings.catch_warnings(record=True, action="always", category=OutsideRange) as caught:
-        predictions = predict(model, inputs)
-    cautions = [str(warning.message) for warning in caught]
-    for caution in cautions:
-        note(f"{'warning':<8} {caution}")
-    with atomic(out) as scratch:
-        WRITERS[out.suffix](scratch, predictions.numpy())
-    draw("predictions", plot, inputs, predictions, *targets)
-    facts: dict[str, Any] = {"shape": list(predictions.shape), "out": str(out)}
-    text = f"wrote    {tuple(predictions.shape)} (samples, channels, *grid) to {out}"
-    if targets:
-        errors, lines = scores(predictions, Pairs(inputs, targets[0], missing=True), source)
-        facts, text = facts | errors, f"{text}\n{lines}"
-    return facts | {"warnings": cautions}, text
+
+
+def _blow_ups(states: Tensor, steps: int | None) -> list[str]:
+    """Points that had a value at the first step and have lost it."""
+    lost = (states[:, 1:2].isfinite() & ~states.isfinite())[:, 1:].flatten(2).any(2).any(0)
+    if not steps or not lost.any():
+        return []
+    return [f"the rollout blows up: it is not finite from step {int(lost.nonzero()[0]) + 1} on"]
+
+
+def _write(
+    out: Path, states: Tensor, source: Source, origin: Origin | None, steps: int | None
+) -> Outcome:
+    values = rejoined(as_stored(states, source), origin.imaginary[1] if origin else (), dim=2)
+    values = values if steps else values[:, 0]
+    what = f"{tuple(values.shape)} (samples, {'steps, ' * bool(steps)}channels, *grid)"
+    if out.suffix in LABELLED:
+        dataset = labelled(
+            states, source, origin.layout if origin else None, first=0 if steps else 1
+        )
+        write_labelled(out, dataset)
+        what = ", ".join(f"{name} {u.shape} ({', '.join(u.dims)})" for name, u in dataset.items())
+    else:
+        write_plain(out, values)
+    return {"shape": list(values.shape), "out": str(out)}, f"wrote    {what} to {out}"

@@ -1,14 +1,16 @@
 """A model's errors on a file's samples, beside those of predictions that need no model."""
 
+import math
 from typing import Any
 
-from torch import Tensor
+import pandas as pd
+from torch import Tensor, nn
 
 from cafno_utils.data.metrics import relative_l2, variation_errors
 from cafno_utils.data.missing import filled
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.read.source import Source
-from cafno_utils.training.steps import unchanged
+from cafno_utils.training.steps import rollout_errors, unchanged
 from cafno_utils.workflows.outputs import Outcome
 
 LABELS = {"ridge": "ridge alone", "mean": "the mean field", "no_change": "no change"}
@@ -32,3 +34,20 @@ def scores(predictions: Tensor, data: Pairs, source: Source, **baselines: Tensor
     for name, value in zip(source.names(1), channels, strict=True):
         lines.append(f"channel  {value:.3g} of the variation in {name}")
     return facts, "\n".join(lines)
+
+
+def by_step(model: nn.Module, data: Pairs, **others: nn.Module) -> tuple[Any, Outcome]:
+    """If the pairs are steps of trajectories: a table of a rollout's errors, and its summary."""
+    origin = getattr(model, "origin", None)
+    feedback = data.about.feedback or dict(origin.feedback if origin else ())
+    table = rollout_errors(model, data, feedback, **others) if feedback else []
+    if not isinstance(table, pd.DataFrame) or len(table) < 2:
+        return None, ({}, "")
+    shown = table.loc[sorted({1, 2, 5, 10, 20, len(table)} & set(table.index))]
+    lines = [f"{'step':<12}" + "".join(f"{step:>9}" for step in shown.index)]
+    for name, errors in shown.items():
+        label = LABELS.get(str(name), "the model")
+        lines.append(f"{label:<12}" + "".join(f"{error:>9.3g}" for error in errors))
+    finite = table.astype(object).where(table < math.inf, None)  # JSON has no infinity
+    facts = {"rollout": finite.to_dict("list")}
+    return table, (facts, "\nrollout  " + "\n         ".join(lines))

@@ -1,10 +1,10 @@
-"""Users' files: `.mat`, HDF5, `.npz`, `.npy` and `.pt`, in any layout. See docs/data.md."""
+"""Users' files, in any layout. docs/data.md lists the formats."""
 
-from pathlib import Path
+from typing import Any
 
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.data.read.fields import Time
 from cafno_utils.data.read.keys import Keys
+from cafno_utils.data.read.naming import Time
 from cafno_utils.data.read.source import Source
 from cafno_utils.options import known_options
 
@@ -15,7 +15,7 @@ stream = Source
 
 @known_options
 def load(
-    path: str | Path,
+    path: Any,
     *,
     inputs: Keys = None,
     targets: Keys = None,
@@ -28,6 +28,9 @@ def load(
     drop_endpoint: str | None = None,
 ) -> Pairs:
     """Read pairs of fields from a file, and print how it was read to standard error.
+
+    `path` may also be a folder, a pattern or a list of files, one for each run, or an
+    `xarray.Dataset`.
 
     `inputs` and `targets` are keys. Several become channels, and `FILE` or `FILE:KEY` names
     another file. By default the first axis is samples and the others are space. Otherwise:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import product
 
-Shape = tuple[int, ...]
+from cafno_utils.data.read.array import Shape
+
 SPACE = "xyz"
 FEW = 4  # an axis this short is more likely channels than space or time
 COMMON = [

@@ -2,10 +2,10 @@
 
 import math
 import pickle
+import struct
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,65 +14,32 @@ import h5py
 import numpy as np
 import torch
 
-from cafno_utils.data.missing import CONVENTIONS, decoded, packing
-from cafno_utils.data.read.limits import require_memory
+from cafno_utils.data.read.array import Array, Index, Listing, reading, require_length, rows
+from cafno_utils.data.read.hdf5 import list_hdf5
+from cafno_utils.data.read.labelled import is_zarr, list_netcdf, list_zarr
 
-Index = tuple[slice, ...]
 MAPPED_BYTES = 2**26  # of a .npy file, at one time
-
-
-@dataclass(frozen=True)
-class Array:
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    read: Callable[[Index], np.ndarray]  # takes a slice for every axis
-    axes: str | None = None  # where the file itself names them
-    whole: bool = False  # reading any part loads all of it
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def transposed(self) -> "Array":
-        return Array(self.shape[::-1], self.dtype, lambda index: self.read(index[::-1]).T)
-
-
-Listing = Iterator[tuple[str, Array]]
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a library raises on a bad file into one message."""
-    try:
-        yield
-    except pickle.UnpicklingError:
-        raise ValueError(
-            f"{path} is damaged or holds pickled Python objects, which are never loaded because "
-            "they can run code: save plain arrays with numpy.savez, or tensors with torch.save"
-        ) from None
-    except PermissionError:
-        raise ValueError(f"{path} cannot be read: permission denied") from None
-    except Exception as error:
-        raise ValueError(
-            f"{path} cannot be read: it is truncated, damaged or not a {path.suffix} file ({error})"
-        ) from error
+MAT_HEADER, MAT_COMPRESSED, MAT_COMPLEX = 128, 15, 0x800  # from the format's specification
 
 
 def _whole(shape: tuple[int, ...], dtype: Any, load: Callable[[], np.ndarray]) -> Array:
     once = cache(load)
-    return Array(shape, np.dtype(dtype), lambda index: once()[index], whole=True)
+    return Array(shape, np.dtype(dtype), lambda index: np.array(once()[index]), whole=True)
 
 
-def _header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
+def _header(file: Any, length: int) -> tuple[tuple[int, ...], bool, np.dtype]:
     """A NumPy stream's shape, whether it is in Fortran order, and its dtype."""
-    if np.lib.format.read_magic(file) == (1, 0):
-        return np.lib.format.read_array_header_1_0(file)
-    return np.lib.format.read_array_header_2_0(file)
+    first = np.lib.format.read_magic(file) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+    shape, fortran, dtype = read(file)
+    if not dtype.hasobject:
+        require_length(math.prod(shape) * dtype.itemsize, length - file.tell())
+    return shape, fortran, dtype
 
 
 def _npy(path: Path) -> Listing:
     with path.open("rb") as file:
-        shape, fortran, dtype = _header(file)
+        shape, fortran, dtype = _header(file, path.stat().st_size)
         offset = file.tell()
     if dtype.hasobject:
         raise pickle.UnpicklingError
@@ -82,14 +49,17 @@ def _npy(path: Path) -> Listing:
         return np.memmap(path, dtype, "r", offset, stored)
 
     def read(index: Index) -> np.ndarray:
+        cut = tuple(len(range(n)[part]) for n, part in zip(stored, index, strict=True))
+        if cut == stored:
+            return np.fromfile(path, dtype, math.prod(stored), offset=offset).reshape(stored)
         # Pages stay resident while they are mapped, so each few rows get a map of their own.
-        out = np.empty(mapped()[index].shape, dtype)
+        out = np.empty(cut, dtype)
         step = max(1, MAPPED_BYTES // (mapped()[index].strides[0]))
         for row in range(0, len(out), step):
             out[row : row + step] = mapped()[index][row : row + step]
         return out
 
-    array = Array(stored, dtype, read)
+    array = Array(stored, dtype, read, chunks=rows(stored))
     yield "array", array.transposed() if fortran else array
 
 
@@ -99,9 +69,10 @@ def _npz(path: Path) -> Listing:
             return archive[name]
 
     with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as file:
-                shape, _, dtype = _header(file)
+        for entry in archive.infolist():
+            with archive.open(entry) as file:
+                shape, _, dtype = _header(file, entry.file_size)
+            name = entry.filename
             yield name.removesuffix(".npy"), _whole(shape, dtype, partial(load, name))
 
 
@@ -112,7 +83,7 @@ def _leaves(name: str, value: Any) -> Listing:
     if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
         value = {field: value[field].item() for field in value.dtype.names}
     if isinstance(value, np.ndarray):
-        yield name or "array", Array(value.shape, value.dtype, value.__getitem__)
+        yield name or "array", Array(value.shape, value.dtype, lambda i: np.array(value[i]))
     elif isinstance(value, dict | list | tuple):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(f"{name}/{key}".lstrip("/"), item)
@@ -127,69 +98,49 @@ def _torch(path: Path) -> Listing:
     return _leaves("", torch.load(path, "cpu", weights_only=True, mmap=True))
 
 
-def _well_axes(dataset: h5py.Dataset) -> str | None:
-    """The axes of a field of The Well, whose attributes say which ones it varies along."""
-    flags = dataset.attrs
-    if not {"sample_varying", "time_varying"} <= flags.keys():
-        return None
-    axes = "n" * bool(flags["sample_varying"]) + "t" * bool(flags["time_varying"])
-    for letter, varies in zip("xyz", np.ravel(flags.get("dim_varying", [])), strict=False):
-        if varies:
-            axes += letter
-        elif dataset.shape[len(axes) : len(axes) + 1] == (1,):
-            axes += "c"  # a placeholder of length one adds no channel
-    return axes.ljust(dataset.ndim, "c")
-
-
-def _encoding(dataset: h5py.Dataset) -> dict[str, Any]:
-    """The attributes that say how its values are packed, and which are missing."""
-    attributes = {name: dataset.attrs[name] for name in CONVENTIONS if name in dataset.attrs}
-    # HDF5's own fill value marks what was never written. A small one may well be a real value.
-    if dataset.dtype.kind in "iuf" and not abs(float(dataset.fillvalue)) < 999:
-        attributes.setdefault("_FillValue", dataset.fillvalue)
-    return attributes
-
-
-def _hdf5(path: Path) -> Listing:
-    def read(name: str, attributes: dict[str, Any], index: Index) -> np.ndarray:
-        # Opened for each read: no lock outlives it, and no chunk cache builds up.
-        with h5py.File(path, "r") as file:
-            stored = file[name][index]
-        return decoded(stored, attributes) if attributes else stored
-
-    with h5py.File(path, "r") as file:
-        names: list[str] = []
-        file.visit(names.append)
-        for name in names:
-            item = file[name]
-            if isinstance(item, h5py.Dataset) and item.shape is not None and name[0] != "#":
-                attributes = _encoding(item)
-                dtype = np.result_type(item.dtype, *packing(attributes))
-                values = partial(read, name, attributes)
-                yield name, Array(item.shape, dtype, values, _well_axes(item))
+def _complex_flags(path: Path) -> Iterator[bool]:
+    """For each variable of a v5 file, whether it is complex. SciPy's listing does not say, and it
+    ends in silence where a file was cut short."""
+    with path.open("rb") as file:
+        order = {b"IM": "<", b"MI": ">"}.get(file.read(MAT_HEADER)[-2:])  # v4 has neither
+        while order and (tag := file.read(8)):
+            kind, length = struct.unpack(f"{order}II", tag)
+            require_length(end := file.tell() + length, path.stat().st_size)
+            start = file.read(min(length, 1024))
+            if kind == MAT_COMPRESSED:
+                start = zlib.decompressobj().decompress(start, 20)[8:]
+            yield bool(struct.unpack_from(f"{order}I", start, 8)[0] & MAT_COMPLEX)
+            file.seek(end)
 
 
 def _matlab(path: Path) -> Listing:
     if h5py.is_hdf5(path):  # v7.3 stores every array with its axes reversed
-        yield from ((name, array.transposed()) for name, array in _hdf5(path))
+        yield from ((name, array.transposed()) for name, array in list_hdf5(path))
         return
     from scipy.io import loadmat, whosmat  # slow to import, and only v5 needs it
 
     def load(name: str) -> np.ndarray:
         return loadmat(path, variable_names=[name])[name]
 
+    flags = iter(list(_complex_flags(path)))
     for name, shape, kind in whosmat(path):
+        dtype = np.result_type("f8" if kind == "double" else "f4", 1j if next(flags, 0) else 1)
         if kind == "struct":
             yield from _leaves(name, load(name))
         else:
-            other = "O" if kind in ("cell", "char", "sparse") else "f4"
-            yield name, _whole(shape, "f8" if kind == "double" else other, partial(load, name))
+            other = kind in ("cell", "char", "sparse")
+            yield name, _whole(shape, "O" if other else dtype, partial(load, name))
 
 
-READERS = {
+READERS: dict[str, Callable[[Path], Listing]] = {
     ".mat": _matlab,
-    ".h5": _hdf5,
-    ".hdf5": _hdf5,
+    ".h5": list_hdf5,
+    ".hdf5": list_hdf5,
+    ".nc": list_netcdf,
+    ".nc3": list_netcdf,
+    ".nc4": list_netcdf,
+    ".cdf": list_netcdf,
+    ".zarr": list_zarr,
     ".npz": _npz,
     ".npy": _npy,
     ".pt": _torch,
@@ -198,20 +149,12 @@ READERS = {
 
 
 def list_arrays(path: Path) -> dict[str, Array]:
-    if not path.is_file():
-        raise ValueError(f"{path} is a folder" if path.is_dir() else f"there is no file {path}")
-    if path.suffix.lower() not in READERS:
+    reader = list_zarr if path.is_dir() and is_zarr(path) else READERS.get(path.suffix.lower())
+    if not path.exists():
+        raise ValueError(f"there is no file {path}")
+    if reader is None:
         raise ValueError(f"{path} has an unknown suffix; the known ones are {', '.join(READERS)}")
+    if not path.is_file() and reader is not list_zarr:
+        raise ValueError(f"{path} is not a regular file")
     with reading(path):
-        return dict(READERS[path.suffix.lower()](path))
-
-
-def require_readable(array: Array, name: str) -> None:
-    if array.dtype.kind not in "biufc":
-        kind = "Python objects, cells or text" if array.dtype.hasobject else array.dtype
-        raise ValueError(f"{name} must be an array of real numbers, not of {kind}")
-    if not array.size:
-        raise ValueError(f"{name} is empty: its shape is {array.shape}")
-    if array.whole:
-        what = f"{name} {array.shape}, which this format can only load whole,"
-        require_memory(array.size * array.dtype.itemsize, what, "save it as HDF5 or .npy")
+        return dict(reader(path))

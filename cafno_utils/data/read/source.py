@@ -3,22 +3,24 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from cafno_utils.data.frames import fingerprints
 from cafno_utils.data.missing import holes
 from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
-from cafno_utils.data.read.axes import FEW
-from cafno_utils.data.read.fields import Field, Time, name_fields
-from cafno_utils.data.read.groups import merge_copies, time_blocks
+from cafno_utils.data.read.axes import FEW, SPACE
+from cafno_utils.data.read.fields import Field
+from cafno_utils.data.read.groups import marks, merge_copies, time_blocks
 from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
+from cafno_utils.data.read.naming import Time, frame_of, name_fields
+from cafno_utils.data.read.runs import concatenate
+from cafno_utils.data.read.slots import feedback_of, follow_model, imaginary_channels, slots
 from cafno_utils.data.read.spool import Spool
-from cafno_utils.data.samples import Samples
+from cafno_utils.data.samples import About, Samples
 from cafno_utils.options import Count, checked, known_options
 from cafno_utils.progress import bar, note
 
@@ -27,12 +29,15 @@ SLAB_VALUES = 2**23  # read at one time: few reads matter where samples are not 
 
 
 class Source(Samples):
-    """Like `load`, but the values stay in the file: `analyze` and `fit` read a few at a time."""
+    """Like `load`, but the values stay in the file: `analyze` and `fit` read a few at a time.
+
+    The last two options serve the commands. `like` is the layout of a model's training file.
+    """
 
     @known_options
     def __init__(
         self,
-        path: str | Path,
+        path: Any,
         inputs: Keys = None,
         targets: Keys = None,
         *,
@@ -44,17 +49,23 @@ class Source(Samples):
         samples: int | None = None,
         drop_endpoint: str | None = None,
         inputs_only: bool = False,
+        like: dict[str, Any] | None = None,
     ) -> None:
         for name, value in {"slide": slide, "stride": stride, "samples": samples}.items():
             checked(f"--{name}", value, Count | None)
         keys = [inputs] if inputs_only else [inputs, targets]
-        found = find_arrays(Path(path).expanduser(), keys)
-        self.sides = name_fields(found, axes, [input_time, target_time])
+        found, self.paths = find_arrays(path, keys)
+        self.sides = name_fields(found, axes, [input_time, target_time], like or {})
+        if like:
+            follow_model(self.sides, like)
         fields = [field for side in self.sides for field in side]
-        self.paths = [field.found.path for field in fields]
         self.channels = tuple(sum(field.channels for field in side) for side in self.sides)
 
-        space, dropped = max((field.space for field in fields), key=len), drop_endpoint or ""
+        self.widest = max(fields, key=lambda field: (len(field.space), bool(field.array.dims)))
+        space, dropped = self.widest.space, drop_endpoint or ""
+        if not space and like:  # parameters alone say nothing of the grid
+            sizes = np.add(like["stored"], like["dropped"]).tolist()
+            space = dict(zip(SPACE, sizes, strict=False))
         if not isinstance(dropped, str) or set(dropped) - space.keys():
             raise ValueError(f"--drop-endpoint takes letters of space axes, here {''.join(space)}")
         self.cuts = {a: slice(0, n - (a in dropped), stride) for a, n in space.items()}
@@ -84,24 +95,62 @@ class Source(Samples):
             name: [field.facts for field in side]
             for name, side in zip(SIDES, self.sides, strict=False)
         }
+        if frame := frame_of(self.widest):
+            self.layout["frame"] = frame
+        imaginary = tuple(map(imaginary_channels, self.sides))
+        self.about = About(
+            self.layout, imaginary, None if inputs_only else feedback_of(*self.sides)
+        )
         note(str(self))
 
     def __len__(self) -> int:
         return self.count
 
+    def _windows(self, samples: range, shifts: range) -> Iterator[list[np.ndarray]]:
+        """For each side, its fields as (samples, shifts, channels, *grid). A frame that several
+        pairs need is read once."""
+        fields = [field for side in self.sides for field in side]
+        times = {
+            id(f): np.add.outer(shifts if "t" in f.axes else [0], f.steps).astype(int)
+            for f in fields
+        }
+        frames: dict[object, np.ndarray] = {}
+
+        def windows(field: Field) -> np.ndarray:
+            users = [times[id(other)] for other in fields if other.identity == field.identity]
+            needed, own = np.unique(np.concatenate(users, None)), times[id(field)]
+            if field.identity not in frames:
+                frames[field.identity] = field.frames(samples, needed, self.cuts)
+            values = frames[field.identity]
+            if len(users) > 1 or min(own.shape) > 1:
+                values = values.take(needed.searchsorted(own.ravel()), 1)
+            return values.reshape(len(values), len(own), -1, *values.shape[3:])
+
+        return ([windows(field) for field in side] for side in self.sides)
+
     def _read(self, samples: range, shifts: range, first: int) -> list[Tensor]:
         sides = []
-        for name, side, channels in zip(SIDES, self.sides, self.channels, strict=False):
-            out = np.ma.empty((len(samples), len(shifts), channels, *self.grid), _dtype(side))
-            stop = 0
-            for field in side:
-                start, stop = stop, stop + field.channels
-                out[:, :, start:stop] = field.read(samples, shifts, self.cuts)
-            values = out.reshape(-1, channels, *self.grid)[: self.count - first]
-            if first == 0:
-                self.holes[name] = holes(as_tensor(values, name))
-            sides.append(as_fields(values, name, self.holes[name], first))
+        for name, side, parts in zip(
+            SIDES, self.sides, self._windows(samples, shifts), strict=False
+        ):
+            shapes = [(len(samples), len(shifts), field.channels, *self.grid) for field in side]
+            parts = [
+                _spread(part, shape, _dtype(side))
+                for part, shape in zip(parts, shapes, strict=True)
+            ]
+            values = concatenate(parts, 2)
+            values = values.reshape(-1, *values.shape[2:])[: self.count - first]
+            sides.append(self._checked(values, name, first))
         return sides
+
+    def _checked(self, values: np.ndarray, name: str, first: int) -> Tensor:
+        fields = as_tensor(values, name)
+        if first == 0:
+            self.holes[name] = holes(fields)
+        known = self.holes[name]
+        if np.ma.isMaskedArray(values):
+            known = known | torch.from_numpy(np.ma.getmaskarray(values).copy())
+        return as_fields(fields, name, known, first)
 
     def slabs(self, size: int) -> Iterator[list[Tensor]]:
         """Each side's fields in order, at most `size` pairs at a time."""
@@ -112,8 +161,14 @@ class Source(Samples):
                 yield self._read(samples[n : n + step], self.shifts[w : w + size], n * windows + w)
 
     def batches(self) -> Iterator[tuple[Tensor, ...]]:
+        size, windows = max(1, SLAB_VALUES // self.values), len(self.shifts)
+        for field in (field for side in self.sides for field in side):
+            if field.length("n") > 1:
+                field.stage("n", max(1, size // windows), math.ceil(self.count / windows))
+            elif windows > size:
+                field.stage("t", size * self.shifts.step, self.count * self.shifts.step)
         with bar(total=self.count, unit="sample", delay=2, leave=False, disable=None) as shown:
-            for slab in self.slabs(max(1, SLAB_VALUES // self.values)):
+            for slab in self.slabs(size):
                 yield from zip(*(side.split(self.batch_size) for side in slab), strict=True)
                 shown.update(len(slab[0]))
 
@@ -129,15 +184,12 @@ class Source(Samples):
 
     def unchanged(self) -> dict[int, int]:
         """For each target channel, the input channel with the same field at its latest time."""
-        inputs, targets = (
-            [(f.found[:2], c) for f in side for _ in f.steps for c in range(f.length("c"))]
-            for side in self.sides
-        )
+        inputs, targets = ([(identity, c) for identity, _, c in slots(side)] for side in self.sides)
         latest = {field: channel for channel, field in enumerate(inputs)}
         return {c: latest[field] for c, field in enumerate(targets) if field in latest}
 
-    def pairs(self) -> Pairs:
-        """All of it in memory, grouped so that no split puts related samples on both sides."""
+    def fields(self) -> list[Tensor]:
+        """Each side, whole and in memory."""
         require_memory(
             self.count * self.record.itemsize,
             f"loading {self.count:,} samples on grid {self.grid}",
@@ -145,10 +197,14 @@ class Source(Samples):
         )
         # One read, rounded up to whole trajectories: a v7.3 file is decompressed for every read.
         windows = len(self.shifts)
-        ((inputs, targets),) = self.slabs(self.count + windows * (self.count > windows))
+        return next(self.slabs(self.count + windows * (self.count > windows)))
+
+    def pairs(self) -> Pairs:
+        """All of it in memory, grouped so that no split puts related samples on both sides."""
+        inputs, targets = self.fields()
         pairs = Pairs(inputs, targets, missing=True)
-        pairs.layout = self.layout
-        return self._grouped(pairs, fingerprints(inputs))
+        pairs.about = self.about
+        return self._grouped(pairs, marks(inputs))
 
     @cached_property
     def _spool(self) -> Spool:
@@ -188,3 +244,12 @@ class Source(Samples):
 
 def _dtype(side: list[Field]) -> np.dtype:
     return np.dtype("f8" if any(field.needs_float64 for field in side) else "f4")
+
+
+def _spread(values: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """The values, repeated along any axis that they lack."""
+    if values.shape == shape:
+        return values.astype(dtype, copy=False)
+    spread = (np.ma if np.ma.isMaskedArray(values) else np).empty(shape, dtype)
+    spread[...] = values
+    return spread

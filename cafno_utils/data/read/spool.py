@@ -4,8 +4,6 @@ Training takes samples in random order, once an epoch. A user's file may be comp
 its samples on the last axis, and then each such read would take a pass over the whole file.
 """
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from copy import copy
 from typing import Any
@@ -19,7 +17,7 @@ from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.samples import Samples, as_index
 from cafno_utils.modes import Grid
-from cafno_utils.storage import cache_dir
+from cafno_utils.storage import scratch_file
 
 INDEX_BYTES = 400  # for each sample: its place, its label and its fingerprints
 
@@ -32,14 +30,8 @@ class Spool(Samples):
         what = f"keeping track of {len(source):,} samples"
         require_memory(INDEX_BYTES * len(source), what, "take fewer with --samples")
         self.grid, self.channels, self.record = source.grid, source.channels, record
-        self.rows, self.layout, prints = torch.arange(len(source)), source.layout, []
-        (folder := cache_dir("scratch")).mkdir(parents=True, exist_ok=True)
-        if (size := len(source) * record.itemsize) > shutil.disk_usage(folder).free:
-            raise ValueError(
-                f"training from a file needs {size / 2**30:,.1f} GiB free in {folder}: make room, "
-                "or set CAFNO_CACHE to a folder on a larger disk"
-            )
-        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.rows, self.about, prints = torch.arange(len(source)), source.about, []
+        self.file = scratch_file(len(source) * record.itemsize)
         for inputs, targets in source.batches():
             prints.append(fingerprints(inputs, targets))
             self.file.write(np.rec.fromarrays([inputs.numpy(), targets.numpy()], record).tobytes())

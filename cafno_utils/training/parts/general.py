@@ -15,7 +15,7 @@ from cafno_utils.training.parts.weight_decay import strength
 from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
 
-DOUBT = 2  # the decay of coordinates that nothing asked for, over that of the spectral weights
+UNASKED_DECAY = 2  # of coordinates that nothing asked for, over the spectral weights' decay
 
 
 class HiddenWalls(Part):
@@ -47,7 +47,7 @@ class Position(Part):
 
     def before_epoch(self, trainer: Trainer) -> None:
         decays = self.unasked and self.noise >= LOUD and trainer.config.weight_decay is None
-        self.strength = DOUBT * strength(trainer, self.noise) if decays else 0
+        self.strength = UNASKED_DECAY * strength(trainer, self.noise) if decays else 0
 
     @torch.no_grad()
     def before_update(self, trainer: Trainer) -> None:

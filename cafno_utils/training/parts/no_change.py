@@ -5,13 +5,11 @@ import math
 from copy import deepcopy
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
 from cafno_utils.data.missing import filled
 from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import RidgeBranch, evaluate
-from cafno_utils.modes import ModeSet
 from cafno_utils.training.loss import channel_errors
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
@@ -38,7 +36,7 @@ class NoChange(Part):
 
     def after_training(self, trainer: Trainer, run: Run) -> None:
         """End on no change, in each channel where the model is not clearly better."""
-        if trainer.config.keep == "last":
+        if trainer.config.keep == "last" or callable(trainer.config.loss):
             return
         model, val = run.model, trainer.task.held_val
         prediction = evaluate(model, val.inputs)
@@ -46,11 +44,7 @@ class NoChange(Part):
             gain = _errors(val, val.inputs, source, c) - _errors(val, prediction, c, c)
             doubt = 2 * gain.std() / math.sqrt(len(gain)) if len(gain) > 1 else 0
             if gain.mean() < min(doubt, CLOSE * _errors(val, prediction, c, c).mean()):
-                model.ridge = _copying(trainer.plan, model.ridge, source, c)
-                keep = (torch.arange(model.out_channels) != c).to(model.y_scale)
-                model.y_shift, model.y_scale = (
-                    keep.view_as(value) * value for value in (model.y_shift, model.y_scale)
-                )
+                model.use_ridge_alone(_copying(trainer.plan, model.ridge, source, c), c)
 
 
 def _errors(val: Pairs, guess: Tensor, source: int, c: int) -> Tensor:
@@ -60,9 +54,7 @@ def _errors(val: Pairs, guess: Tensor, source: int, c: int) -> Tensor:
 
 def _copying(plan: Plan, branch: RidgeBranch | None, source: int, c: int) -> RidgeBranch:
     """The branch, with its output channel c made a copy of the input channel `source`."""
-    d_in, d_out = plan.task.train.channels
-    blank = RidgeBranch(d_in, d_out, ModeSet.full(plan.domain.grid))
-    branch = deepcopy(branch or blank).to(plan.task.held.inputs.device)
+    branch = deepcopy(branch or plan.blank_ridge())
     branch.weight[..., c] = branch.offset[..., c] = 0
     branch.weight[:, 0, source, c] = 1
     return branch

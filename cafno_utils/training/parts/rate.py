@@ -18,7 +18,7 @@ class Cosine(Part):
     """A short rise, and then half a cosine wave down to zero."""
 
     def rate(self, trainer: Trainer) -> float:
-        progress = (trainer.step + 0.5) / trainer.plan.steps
+        progress = max((trainer.step + 0.5) / trainer.plan.steps, trainer.clock.share)
         return min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
 
 
@@ -26,8 +26,17 @@ class ScaledRate(Part):
     """Smaller steps in a longer run, and in a wider network."""
 
     def plan(self, plan: Plan) -> Plan:
-        factor = math.sqrt(2000 / plan.steps * 32 / plan.config.width)
-        return replace(plan, lr=LR * min(2, max(0.25, factor)))
+        return plan if plan.config.minutes else replace(plan, lr=LR * _scale(plan, plan.steps))
+
+    def rate(self, trainer: Trainer) -> float:
+        """Under a time budget, the run's length is known only from its pace so far."""
+        if not trainer.config.minutes:
+            return 1
+        return _scale(trainer.plan, (trainer.step + 1) / max(trainer.progress, 1e-9))
+
+
+def _scale(plan: Plan, steps: float) -> float:
+    return min(2, max(0.25, math.sqrt(2000 / steps * 32 / plan.config.width)))
 
 
 class NoiseRate(Part):

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from cafno_utils.data.frames import feedback
 from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
 from cafno_utils.spectral.noise import unexplained_signal
 from cafno_utils.spectral.regularisation import learn_lambda
@@ -26,8 +25,8 @@ class Ridge(Part):
         scored_on = task.train if alone else task.held_val
         lam = learn_lambda(spectrum, scored_on, leave_one_out=alone, as_written=written)
         branch = RidgeBranch.fit(spectrum, lam)
-        if not written and (slots := feedback(task.train.fingerprints(), task.train.channels[0])):
-            branch = held_to_one(branch, spectrum, slots)
+        if not written and task.steps:
+            branch = held_to_one(branch, spectrum, task.steps)
         return replace(plan, ridge=branch)
 
 
@@ -68,6 +67,5 @@ class LinearHint(Part):
             return
         model = run.model
         alone = Operator(None, self.whole, model.origin).to(model.y_scale.device)
-        if trainer.validate(alone) < trainer.validate(model):
-            model.ridge = self.whole
-            model.y_shift, model.y_scale = 0 * model.y_shift, 0 * model.y_scale
+        if trainer.score(alone) < trainer.score(model):
+            model.use_ridge_alone(self.whole)

@@ -41,7 +41,7 @@ def by_signal_or_doubt(plan: Plan) -> ModeSet:
     c, spectrum = plan.config, plan.task.spectrum
     chosen = select(spectrum, "auto", eta=c.eta, budget=c.budget)
     if c.eta is None and spectrum.residual.sum() > LINEAR_TOLERANCE * spectrum.energy.sum():
-        chosen = with_input_modes(spectrum, chosen, c.budget or AUTO_BUDGET)
+        chosen = with_input_modes(spectrum, chosen, c.budget or AUTO_BUDGET)  # unless it has them
     return plan.domain.stretched(chosen)
 
 

@@ -22,7 +22,7 @@ from cafno_utils.training.trainer import Run, Trainer
 
 # A flaw in a symmetry that is well below the model's error cannot be seen. So the rise allowed
 # follows the gap, and training ends on real samples alone, where it can still learn a small flaw.
-REAL_FROM = 0.75  # of the epochs
+REAL_FROM = 0.75  # of the run
 LEAST_GAP, MOST_GAP = 0.05, 0.2
 RISE = 0.25  # of the validation error under a symmetry, per unit of gap
 MOST_LEFT = 0.5  # of the first error: a network that has learned little fails alike on anything
@@ -73,7 +73,7 @@ def candidates(trainer: Trainer, share: float = 0.4) -> dict[str, tuple[Map, Map
 
 
 def _ending(trainer: Trainer) -> bool:
-    return trainer.epoch >= REAL_FROM * trainer.config.epochs
+    return trainer.progress >= REAL_FROM
 
 
 class Symmetries(Part):

@@ -26,7 +26,7 @@ RINGS = 5
 # A mode beyond the standard box with under this share of the strongest signal is kept in case it
 # is needed. It gives the network room to memorise, so all of it decays, and this many times faster.
 DOUBTFUL, DOUBT = 1e-3, 5
-TRIAL = 0.2  # of the epochs, in which such a mode is left to show its use
+TRIAL = 0.2  # of the run, in which such a mode is left to show its use
 
 
 def strength(trainer: Trainer, noise: float = 0) -> float:
@@ -63,7 +63,7 @@ class ModeDecay(Part):
 
     def before_epoch(self, trainer: Trainer) -> None:
         self.strength = strength(trainer, self.noise)
-        self.doubt = DOUBT if trainer.epoch >= TRIAL * trainer.config.epochs else 0
+        self.doubt = DOUBT if trainer.progress >= TRIAL else 0
         if self.sets != trainer.network.modes:
             self.sets, lookup = trainer.network.modes, trainer.plan.domain.lookup
             self.smoothers = [

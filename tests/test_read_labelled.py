@@ -1,0 +1,178 @@
+"""NetCDF, Zarr and xarray's objects: read by their dimensions' names, and written with them."""
+
+import os
+import sys
+
+import netCDF4
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import xarray as xr
+from test_read_layouts import check, random, small_reads  # noqa: F401
+
+import cafno_utils as ca
+
+STEP = {"input_time": 0, "target_time": 1, "slide": 1}
+OPTIONS = "--input-time 0 --target-time 1 --slide 1"
+SAVERS = {
+    "3.nc": lambda data, path, **o: data.to_netcdf(path, format="NETCDF3_CLASSIC", **o),
+    "4.nc": lambda data, path, **o: data.to_netcdf(path, **o),
+    "2.zarr": lambda data, path, **o: data.to_zarr(path, zarr_format=2, **o),
+    "3.zarr": lambda data, path, **o: data.to_zarr(path, consolidated=False, **o),
+    "no suffix": lambda data, path, **o: data.to_zarr(path, consolidated=False, **o),
+}
+
+
+def climate(u, dims=("time", "lat", "lon"), name="sst"):
+    sizes = dict(zip(dims, u.shape, strict=True))
+    coords = {
+        "time": pd.date_range("2000-01-01", periods=sizes.get("time", 1)),
+        "lat": np.linspace(60, -60, sizes.get("lat", 1)),
+        "lon": np.linspace(0, 360, sizes.get("lon", 1), endpoint=False),
+    }
+    coords = {dim: points for dim, points in coords.items() if dim in dims}
+    return xr.Dataset({name: (dims, u, {"units": "K"})}, coords)
+
+
+def steps(u):
+    """The pairs of runs (n, t, c, *grid), by plain indexing."""
+    return (side.reshape(-1, *u.shape[2:]) for side in (u[:, :-1], u[:, 1:]))
+
+
+@pytest.mark.parametrize("name", [*SAVERS, "Dataset", "DataArray"])
+def test_every_labelled_format_gives_the_plain_pairs(tmp_path, name):
+    u = random(3, 5, 2, 6, 8)
+    data = climate(u, ("member", "time", "level", "lat", "lon"))
+    if name in SAVERS:
+        SAVERS[name](data, place := tmp_path / name)
+    else:
+        place = data if name == "Dataset" else data.sst
+    check(place, *steps(u), **STEP)
+
+
+def test_dimensions_in_any_order_and_fields_that_lack_some(tmp_path):
+    u, depth, rate = random(3, 4, 6, 8), random(8, 6), random(3)
+    data = climate(u.transpose(2, 3, 1, 0), ("lat", "lon", "time", "run"))
+    data = data.assign(depth=(("lon", "lat"), depth), rate=("run", rate))
+    data.to_netcdf(tmp_path / "a.nc")
+    x, y = steps(u[:, :, None])
+    fixed = np.broadcast_arrays(x, depth.T, rate.repeat(3)[:, None, None, None])
+    options = {"inputs": "sst,depth,rate", "targets": "sst"}
+    check(tmp_path / "a.nc", np.concatenate(fixed, 1), y, **options, **STEP)
+
+
+@pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_packed_values_land_and_an_odd_calendar(tmp_path, form):
+    u = 290 + random(3, 4, 6, 8).round(2)
+    land = np.broadcast_to(random(6, 8) > 0.5, u.shape)
+    with netCDF4.Dataset(tmp_path / "sea.nc", "w", format=form) as file:
+        for dim, n in zip(("realization", "T", "j", "i"), u.shape, strict=True):
+            file.createDimension(dim, n)
+        file.createVariable("T", "f8", "T").setncatts({"units": "months since 1960-01-01"})
+        sst = file.createVariable("sst", "i2", tuple(file.dimensions), fill_value=-32767)
+        sst.setncatts({"scale_factor": 0.01, "add_offset": 290.0})
+        sst[:] = np.ma.array(u, mask=land)
+    data = ca.load(tmp_path / "sea.nc", **STEP)
+    expected, _ = steps(np.where(land, np.nan, u)[:, :, None])
+    np.testing.assert_allclose(data.inputs, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_clouds_that_move_are_missing_points(tmp_path, name):
+    u = random(3, 4, 6, 8)
+    u[u > 1] = np.nan
+    data = climate(u, ("member", "time", "lat", "lon"))
+    SAVERS[name](data, tmp_path / name)
+    for place in (data, tmp_path / name):
+        check(place, *steps(u[:, :, None]), **STEP)
+
+
+def test_a_file_for_each_month_is_one_run(tmp_path):
+    data = climate(random(60, 6, 8))
+    for i, start in enumerate(range(0, 60, 5)):
+        part = data.isel(time=slice(start, start + 5))
+        part.to_netcdf(tmp_path / f"{i}.nc", encoding={"time": {"units": "days since 2000-01-01"}})
+    assert torch.equal(ca.load(tmp_path, **STEP).inputs, ca.load(data, **STEP).inputs)
+
+
+def test_two_files_whose_latitudes_run_in_opposite_ways(tmp_path):
+    x, y = random(4, 6, 8), random(4, 6, 8, seed=1)
+    climate(x, ("sample", "lat", "lon")).to_netcdf(tmp_path / "x.nc")
+    other = climate(y, ("sample", "lat", "lon")).sortby("lat").transpose("lon", "sample", "lat")
+    other.to_netcdf(tmp_path / "y.nc")
+    expected = x[:, None, ::2, ::2], y[:, None, ::2, ::2]
+    check(tmp_path / "x.nc", *expected, targets=tmp_path / "y.nc", stride=2)
+
+
+@pytest.mark.parametrize("name", ["3.nc", "4.nc"])
+@pytest.mark.parametrize("kept", [0, 0.5, 0.98])
+def test_a_cut_file_is_refused(tmp_path, name, kept):
+    SAVERS[name](climate(random(20, 16, 16)), path := tmp_path / name)
+    os.truncate(path, int(kept * path.stat().st_size))
+    with pytest.raises(ValueError, match=f"{name} cannot be read: it is truncated"):
+        ca.load(path, **STEP)
+
+
+def test_the_missing_extra_is_named(tmp_path, monkeypatch):
+    climate(random(4, 6, 8)).to_netcdf(tmp_path / "a.nc")
+    monkeypatch.setitem(sys.modules, "xarray", None)
+    with pytest.raises(ValueError, match=r"^NetCDF or Zarr needs the extra \[xarray\]"):
+        ca.load(tmp_path / "a.nc", **STEP)
+
+
+def drifting(members=12, times=6):
+    """Each day, the field moves one cell east and one cell south."""
+    start = random(members, 6, 8)
+    u = np.stack([np.roll(start, (t, t), (1, 2)) for t in range(times)], 1)
+    return climate(u, ("member", "time", "lat", "lon")).assign_coords(
+        member=range(10, 10 + members)
+    )
+
+
+@pytest.fixture
+def stepper(cafno):
+    drifting().to_netcdf("sea.nc")
+    cafno(f"fit sea.nc {OPTIONS} --scheme ridge --out m")
+    return cafno
+
+
+@pytest.mark.parametrize("out", ["u.nc", "u.zarr"])
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_rollout_is_written_with_its_coordinates(stepper, out, turned):
+    truth = drifting(2, 7)
+    if turned:
+        truth = truth.sortby("lat").transpose("member", "time", "lon", "lat")
+    truth.isel(time=slice(3)).to_netcdf("new.nc")
+    for _ in range(2):  # the second replaces the first
+        stepper(f"predict m new.nc --input-time -1 --steps 4 --out {out} --force")
+    with xr.open_dataset(out, **{"consolidated": False} if "zarr" in out else {}) as found:
+        xr.testing.assert_allclose(found, truth.isel(time=slice(2, None)), atol=1e-3)
+        assert found.sst.units == "K"
+
+
+def test_predictions_have_the_times_of_their_targets(stepper):
+    stepper("predict m sea.nc --slide 1 --out u.nc")
+    xr.testing.assert_allclose(
+        xr.load_dataset("u.nc"), drifting(12, 7).isel(time=slice(1, 7)), atol=1e-3
+    )
+
+
+def test_a_dataset_in_gives_a_dataset_out(stepper):
+    model, truth = ca.load_model("m"), drifting(1, 5).isel(member=0, drop=True)
+    found = ca.rollout(model, truth.isel(time=slice(2)), 3, input_time=-1)
+    xr.testing.assert_allclose(found, truth.isel(time=slice(1, 5)), atol=1e-3)
+    found = ca.predict(model, truth.isel(time=0))
+    np.testing.assert_allclose(found.sst, truth.sst[1], atol=1e-3)
+
+
+def test_another_domain_is_refused(stepper):
+    data = drifting()
+    data.assign_coords(lon=data.lon - 180).to_netcdf("west.nc")
+    assert "the same domain" in stepper("predict m west.nc --out u.nc", fails=True)
+
+
+def test_no_output_goes_into_a_store_that_is_read(stepper):
+    drifting().to_zarr("sea.zarr", consolidated=False)
+    for out in ("sea.zarr", "sea.zarr/sst/u.npy"):
+        assert "another of" in stepper(f"predict m sea.zarr --out {out} --force", fails=True)

@@ -39,7 +39,8 @@ lint: .venv/test.installed
 	$(BIN)/lint-imports
 
 benchmarks: .venv/test.installed
-	for name in training seeds precision crossover analysis solvers files rivals defaults; do \
+	for name in training seeds precision crossover analysis solvers files reading \
+			rivals defaults control; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 gpu: .venv/test.installed

@@ -3,11 +3,13 @@
 #
 # Real data does not come from `ca.generate`. It comes in a file, with its axes in some order that
 # nobody wrote down, and with a few blemishes. This notebook goes from such a file to a trained
-# model, with three commands: `cafno analyze`, `cafno fit` and `cafno predict`.
+# model, with three commands: `cafno analyze`, `cafno fit` and `cafno predict`. We learn them on a
+# small simulation, where we know the truth. Then we use them on real measurements of the ocean,
+# and make a forecast.
 #
 # **You need** [notebook 01](01_fourier_neural_operators.ipynb) to
-# [notebook 03](03_regression_per_mode.ipynb). **It runs** in under a minute on two cores, with
-# the example file.
+# [notebook 03](03_regression_per_mode.ipynb). **It runs** in about a minute on two cores, with
+# the example files.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
 # `%pip install "cafno[notebooks] @ git+URL"` in a new cell, with the address of the repository
@@ -36,8 +38,11 @@ import tempfile
 from contextlib import redirect_stderr
 
 import h5py
+import iris_sample_data
 import numpy as np
+import pandas as pd
 import torch
+import xarray as xr
 
 import cafno_utils as ca
 from cafno_utils import plots
@@ -183,7 +188,8 @@ lesson.show(
 # **Figure 12.1.** The spectrum of the targets, with and without the repeated point.
 #
 # In the example, the one extra point gives the spectrum a false tail, and the selection rule
-# spends modes on it. `cafno fit` drops such a point by itself. (If your file has no repeated point, the two spectra are the same.)
+# spends modes on it. `cafno fit` drops such a point by itself. (If your file has no repeated
+# point, the two spectra are the same.)
 
 # %% [markdown]
 # ## Step 2: read the report
@@ -325,12 +331,158 @@ lesson.show(
 # shows what each kind of failure looks like.
 
 # %% [markdown]
+# ## Real measurements: the temperature of the sea
+#
+# Our second file holds the monthly mean temperature of the sea's surface, in a band round the
+# equator, from April 2006 to September 2010. It is part of the Met Office's OSTIA analysis of
+# satellite and ship measurements, and it comes with the package `iris-sample-data`. (© British
+# Crown copyright, used under the
+# [Open Government Licence](https://www.nationalarchives.gov.uk/doc/open-government-licence).)
+#
+# The format is NetCDF, which is the standard for weather and climate. Unlike a plain array, such
+# a file *names* its axes, and gives the coordinates along each. The library xarray reads it. We
+# keep every third point, so that training takes only seconds.
+
+# %%
+whole = xr.load_dataset(f"{iris_sample_data.path}/ostia_monthly.nc")
+thinned = whole.surface_temperature.thin(latitude=3, longitude=3)
+sea = thinned.reset_coords(drop=True).drop_encoding().rename("sst")
+print(dict(sea.sizes), "in", sea.units)
+
+figure, ax = plots.panels(height=2.2)
+sea.isel(time=0).plot(ax=ax, cbar_kwargs={"label": "kelvin"})
+ax.set(title="April 2006", xlabel="degrees east", ylabel="degrees north")
+lesson.show(
+    figure,
+    "sea",
+    alt=(
+        "A strip of sea temperatures round the equator. It is warmest near"
+        " Indonesia and coolest in the eastern Pacific. Land is blank."
+    ),
+)
+
+# %% [markdown]
+# **Figure 12.4.** The first month. The blank parts are Africa, Indonesia and South America.
+#
+# This data is harder than ours in three ways. Land has no sea temperature, so some points are
+# *missing*. The strip wraps round in longitude, but not in latitude. And there is just one run,
+# of 54 months, because there is just one Earth. `cafno fit` sees to the first two by itself.
+# Nothing can cure the third.
+#
+# We want a model that takes this month to the next. A fair test of a forecast must lie in the
+# future, so we hide the last year. The year before it will be our validation set, since a whole
+# year covers all the seasons. That leaves 30 months to train on.
+
+# %%
+past, future = sea.isel(time=slice(-12)), sea.isel(time=slice(-12, None))
+past[:-12].to_netcdf("early.nc")
+past[-12:].to_netcdf("late.nc")
+
+months = {"input_time": 0, "target_time": 1, "slide": 1, "val": "late.nc"}
+settings = {
+    "sea": {"width": 16, "epochs": lesson.pick(smoke=3, laptop=50)},
+    "linear": {"scheme": "ridge"},
+}
+for name, options in settings.items():
+    status = cafno(
+        "fit", "early.nc", "--force", "--quiet", out=name, **months, **options
+    )
+    assert status == 0
+
+# %% [markdown]
+# No `--axes` was needed, since the file names them. The options take month 0 as an input and
+# month 1 as its target, and then *slide* that pair along the run, one month at a time. The second
+# command saves the ridge fit alone, as a rival.
+#
+# The relative errors look tiny, but that is the trap which we met above: every value is close to
+# 300 K. Judge them beside each other, and read the line `channel`.
+#
+# There is also a new table. The model's output is a temperature field, just like its input, so we
+# can feed it back in and get the month after. Repeating this is a *rollout*. The table gives the
+# error after each step, on the few months that the command held out for its test.
+#
+# ## From the model to a forecast
+#
+# The option `--steps` makes a rollout. We start from the last month of the past, and go on for a
+# year. Because the output is a NetCDF file too, it gets its coordinates, and its dates.
+
+# %%
+forecasts = {}
+for name, label in (("sea", "error"), ("linear", "ridge")):
+    options = {"input_time": -1, "steps": 12, "out": f"{name}.nc"}
+    assert (
+        cafno("predict", name, "late.nc", "--force", "--quiet", **options) == 0
+    )
+    forecasts[label] = xr.load_dataset(f"{name}.nc").sst.values[1:]
+
+# %% [markdown]
+# The first entry of a rollout is its start, which we have just left out. Two more forecasts need
+# no model at all. One says that nothing changes. The other knows about the seasons: it predicts
+# the average of the same calendar month in the past. We measure all four in kelvin.
+
+# %%
+seasons = past.groupby("time.month").mean()
+forecasts["no_change"] = past.values[-1]
+forecasts["the usual for that month"] = seasons.sel(
+    month=future.time.dt.month
+).values
+
+misses = pd.DataFrame(
+    {
+        label: np.sqrt(np.nanmean((guess - future.values) ** 2, axis=(1, 2)))
+        for label, guess in forecasts.items()
+    },
+    index=range(1, 13),
+)
+figure, ax = plots.panels()
+plots.error_by_step(misses, ax)
+ax.set(xlabel="months ahead", ylabel="RMS error (kelvin)", yscale="linear")
+ax.set_ylim(bottom=0)
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "forecast",
+    alt=(
+        "The errors of four forecasts over twelve months. All are of the order"
+        " of one kelvin, and they change with the seasons."
+    ),
+)
+
+# %% [markdown]
+# **Figure 12.5.** The error of each forecast, for the year that no model has seen.
+
+# %%
+mean = misses.mean()
+lesson.say(
+    f"Over the year, the model misses by {mean['error']:.2f} K on average."
+    f" Ridge alone misses by {mean['ridge']:.2f} K, no change by"
+    f" {mean['no_change']:.2f} K, and the usual for the month by"
+    f" {mean.iloc[-1]:.2f} K."
+)
+
+# %% [markdown]
+# Read the figure from left to right. For the first month or two, the latest state is the best
+# guide, and the three forecasts that start from it lead. By spring the seasons have moved on, and
+# "no change" is badly wrong. The model does a little better than that, so it has learned
+# something. But from about the third month, it loses to a simple table of averages.
+#
+# That should not surprise us. The model saw each season only twice, and nobody told it the date.
+# It is also just one forecast, of one year, so the small gaps between the curves prove little.
+# The lesson is in the black curve: had we compared only with ridge and no change, we would have
+# claimed a success. **Look for the strongest simple rival that your subject has.**
+#
+# In Python, `ca.rollout(model, state, steps)` does the same for a tensor, or for an xarray
+# dataset.
+
+# %% [markdown]
 # ## Summary
 #
 # - Check how a file was read, and heed the warnings, before you believe a spectrum.
 # - One pass over the data tells you which modes it needs, and how much of it is linear.
 # - Judge a test error beside those of the mean field and the ridge fit, and look at the worst
 #   sample.
+# - A model of steps in time must be judged by its rollouts, on a later time than it was trained
+#   on, and beside forecasts that need no model.
 
 # %% [markdown]
 # ## Exercises

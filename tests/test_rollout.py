@@ -88,12 +88,14 @@ def test_the_loss_over_several_steps_has_autograd_s_gradient(land):
     assert_close(*(torch.autograd.grad(loss, weight) for loss in (ours, plain)))
 
 
-def test_training_on_several_steps_is_kept_only_if_it_helps():
-    runs = ca.generate_trajectories("burgers", 16, 32, frames=10)
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_training_on_several_steps_helps_with_noise_and_never_hurts_on_validation(noise):
+    states = ca.generate_trajectories("burgers", 30, 32, frames=15).states
+    scatter = torch.randn(states.shape, generator=torch.Generator().manual_seed(0))
+    runs = ca.Trajectories(states + noise * states.std() * scatter)
     alone, longer = (
-        ca.fit(runs[:12], runs[12:], epochs=10, width=8, progress=False, without=without)
+        ca.fit(runs[:24], runs[24:], epochs=10, width=8, progress=False, without=without)
         for without in ("unrolling", None)
     )
-    assert alone.steps_trained == 1
-    assert (longer.rollout.error.mean() < alone.rollout.error.mean()) == (longer.steps_trained > 1)
+    assert alone.steps_trained == 1 and (longer.steps_trained == STEPS or not noise)
     assert longer.rollout.error.mean() <= alone.rollout.error.mean()

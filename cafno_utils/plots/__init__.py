@@ -2,6 +2,7 @@
 
 from cafno_utils.plots.fields import draw_field, prediction
 from cafno_utils.plots.modes import draw_modes, mode_image
+from cafno_utils.plots.outcome import error_by_step
 from cafno_utils.plots.style import (
     COLOURS,
     STYLE,
@@ -23,6 +24,7 @@ __all__ = [
     "curves",
     "draw_field",
     "draw_modes",
+    "error_by_step",
     "errors",
     "legend_below",
     "mode_image",

@@ -11,26 +11,45 @@ from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 from cafno_utils.data.metrics import sample_errors
-from cafno_utils.plots.report import PAGE
-from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, panels
+from cafno_utils.plots.style import BLACK, BLUE, GREY, PAGE, RED, panels, plain_ticks
 
 LINES = {
     "error": ("the model", BLUE, "o-"),
     "ridge": ("ridge alone", RED, "s--"),
     "no_change": ("no change", GREY, "^:"),
 }
-FRAMES = 4  # of a rollout
+MOMENTS = 4  # of a rollout
 
 
-def _field(ax: Axes, u: Tensor, limits: tuple[Any, Any], is_error: bool = False) -> None:
+def _field(
+    ax: Axes, u: Tensor, frame: Any, limits: tuple[Any, Any], is_error: bool = False
+) -> None:
+    """`frame` has the name and the ends of each axis, if the data's file gave them. Then, as in
+    xarray, the first axis is upright, which suits a map."""
+    names = [name for name, _ in frame or [("grid point", None), ("", None)]]
+    ends = [(frame and frame[axis][1]) or (0, n - 1) for axis, n in enumerate(u.shape)]
+    points = [np.linspace(*both, n) for both, n in zip(ends, u.shape, strict=True)]
+    across, up = (1, 0) if frame and u.ndim > 1 else (0, 1)
     if u.ndim == 1:
-        ax.plot(u, color=RED if is_error else BLUE)
-        ax.update_datalim([(0, y) for y in limits if y is not None])
+        ax.plot(points[0], u, color=RED if is_error else BLUE)
+        ax.update_datalim([(points[0][0], y) for y in limits if y is not None])
     else:
-        image = (u[..., u.shape[2] // 2] if u.ndim == 3 else u).numpy().T
+        image = (u[..., u.shape[2] // 2] if u.ndim == 3 else u).permute(up, across)
         cmap = "RdBu_r" if is_error else None
-        shown = ax.imshow(image, cmap, aspect="auto", clim=limits, origin="lower")
+        shown = ax.pcolormesh(points[across], points[up], image, cmap=cmap, rasterized=True)
+        shown.set_clim(*limits)
         ax.figure.colorbar(shown, ax=ax)
+    ax.set_xlabel(names[across])
+
+
+def _label(axes: Any, rows: list[str], columns: list[str], frame: Any) -> None:
+    upright = f"\n{frame[0][0]}" if frame and len(frame) > 1 else ""
+    for ax, label in zip(axes[:, 0], rows, strict=True):
+        ax.set_ylabel(label + upright)
+    for ax, title in zip(axes[0], columns, strict=True):
+        ax.set_title(title)
+    for ax in axes[:-1].flat:
+        ax.set_xlabel("")
 
 
 def error_by_step(table: pd.DataFrame, ax: Axes | None = None) -> Any:
@@ -41,24 +60,22 @@ def error_by_step(table: pd.DataFrame, ax: Axes | None = None) -> Any:
         ax.semilogy(errors, style, color=colour, label=label, markersize=4)
     ax.set(xlabel="step of the rollout", ylabel="relative error")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    plain_ticks(ax.yaxis)
     ax.legend()
     return ax.figure
 
 
 @mpl.rc_context(PAGE)
-def rollouts(states: Tensor, steps: pd.DataFrame | None = None) -> Figure:
+def rollouts(states: Tensor, steps: pd.DataFrame | None = None, frame: Any = None) -> Figure:
     """A few steps of the first channel of up to three rollouts, each on one scale."""
-    shown = np.unique(np.linspace(0, states.shape[1] - 1, FRAMES).round().astype(int)).tolist()
+    shown = np.unique(np.linspace(0, states.shape[1] - 1, MOMENTS).round().astype(int)).tolist()
     figure, axes = _grid(len(shown), min(3, len(states)), steps)
     for i, row in enumerate(axes):
-        frames = states[i, shown, 0]
-        finite = frames[frames.isfinite()]
-        for ax, u in zip(row, frames, strict=True):
-            _field(ax, u, (float(finite.min()), float(finite.max())))
-        row[0].set_ylabel(f"sample {i}")
-    for top, bottom, step in zip(axes[0], axes[-1], shown, strict=True):
-        top.set_title(f"step {step}")
-        bottom.set_xlabel("grid point")
+        fields = states[i, shown, 0]
+        finite = fields[fields.isfinite()]
+        for ax, u in zip(row, fields, strict=True):
+            _field(ax, u, frame, (float(finite.min()), float(finite.max())))
+    _label(axes, [f"sample {i}" for i in range(len(axes))], [f"step {t}" for t in shown], frame)
     return figure
 
 
@@ -75,7 +92,11 @@ def _grid(columns: int, rows: int, steps: pd.DataFrame | None) -> tuple[Figure, 
 
 @mpl.rc_context(PAGE)
 def predictions(
-    inputs: Tensor, predicted: Tensor, targets: Tensor | None = None, steps: Any = None
+    inputs: Tensor,
+    predicted: Tensor,
+    targets: Tensor | None = None,
+    steps: Any = None,
+    frame: Any = None,
 ) -> Figure:
     """The first channel of up to three samples: given targets, the best, the median and the worst
     by relative error. A 3D field is cut through the middle of its last axis. Below them comes
@@ -86,7 +107,7 @@ def predictions(
         rows = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
     columns = 2 if targets is None else 4
     figure, axes = _grid(columns, len(rows), steps)
-    for row, (label, i) in zip(axes, rows.items(), strict=True):
+    for row, i in zip(axes, rows.values(), strict=True):
         fields = {"input": inputs[i, 0], "prediction": predicted[i, 0]}
         if targets is not None:
             fields |= {"target": targets[i, 0], "error": predicted[i, 0] - targets[i, 0]}
@@ -95,9 +116,6 @@ def predictions(
         for ax, (name, u) in zip(row, fields.items(), strict=True):
             size = float(u.nan_to_num().abs().max())
             limits = {"input": (None, None), "error": (-size, size)}.get(name, (low, high))
-            _field(ax, u, limits, name == "error")
-        row[0].set_ylabel(label)
-    for top, bottom, name in zip(axes[0], axes[-1], fields, strict=True):
-        top.set_title(name)
-        bottom.set_xlabel("grid point")
+            _field(ax, u, frame, limits, name == "error")
+    _label(axes, list(rows), list(fields), frame)
     return figure

@@ -1,7 +1,6 @@
 """The one-page report on a user's data."""
 
 import textwrap
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -12,12 +11,10 @@ from torch import Tensor
 
 from cafno_utils.data.missing import filled
 from cafno_utils.plots.modes import LEAST_SHARE, draw_modes
-from cafno_utils.plots.style import BLACK, BLUE, GREY, RED, STYLE
+from cafno_utils.plots.style import BLACK, BLUE, GREY, PAGE, RED
 from cafno_utils.spectral.diagnosis import Diagnosis
 
 A4 = (8.27, 11.69)
-# Smaller labels than the course's, since these pages have many panels.
-PAGE: dict[Any, Any] = STYLE | {"font.size": 10, "axes.titlesize": 11}
 
 
 def _by_wavenumber(ax: Axes, d: Diagnosis, values: Tensor, label: str, title: str) -> None:

@@ -48,6 +48,8 @@ STYLE: dict[Any, Any] = dict(sns.axes_style("ticks")) | {
     "savefig.dpi": 120,
     "savefig.pad_inches": 0.05,
 }
+# Smaller labels than the course's, for the commands' pages, which have many panels.
+PAGE: dict[Any, Any] = STYLE | {"font.size": 10, "axes.titlesize": 11}
 # Ticks within a decade, each with the room, in labels, that keeps its closest pair apart.
 TICK_STEPS = ((11, (1, 1.5, 2, 3, 5, 7)), (5, (1, 2, 5)), (2.1, (1, 3)), (0, (1,)))
 

@@ -85,7 +85,15 @@ def fit_file(files: Files, layout: dict[str, Any], started: float, **options: An
     baselines = {"ridge": evaluate(linear.model, some.inputs), "mean": mean.expand_as(predictions)}
     facts, text = scores(predictions, some, source, **baselines)
     table, (more, last) = by_step(run.model, test.leading(), ridge=linear.model)
-    draw("predictions", files.plot, some.inputs, predictions, some.targets, table)
+    draw(
+        "predictions",
+        files.plot,
+        some.inputs,
+        predictions,
+        some.targets,
+        table,
+        source.layout.get("frame"),
+    )
     if files.history:
         write_text(files.history, run.history.to_csv(index=False))
     facts["test_relative_l2"] = facts.pop("relative_l2")
@@ -118,20 +126,20 @@ def _sources(files: Files, layout: dict[str, Any]) -> list[Source]:
     return [source, stream(files.val, **layout, like=source.layout)]
 
 
-def _samples(source: Source) -> Samples:
-    """In memory, or else in a scratch copy."""
-    return source[:] if len(source) * source.record.itemsize > STREAM_BYTES else source.pairs()
+def _is_large(source: Source) -> bool:
+    return len(source) * source.record.itemsize > STREAM_BYTES
 
 
 def _split(source: Source, validation: list[Source], seed: int) -> tuple[Samples, ...]:
-    data = _samples(source)
+    data = source[:] if _is_large(source) else source.pairs()  # a slice is a scratch copy
     for warning in diagnose(data).warnings():
         warn(warning)
     held = min(0.15, max(0.05, 10 / len(data)))  # 5% each, but ten samples if they can be spared
     if not validation:
         return data.split(1 - 2 * held, held, held, seed=seed)
     train, test = data.split(1 - held, held, seed=seed)
-    return train, _samples(validation[0]), test
+    (val,) = validation  # it is not split, so none of its pairs need be left out
+    return train, val[:] if _is_large(val) else val.ungrouped(), test
 
 
 def _train(

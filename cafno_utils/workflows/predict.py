@@ -81,10 +81,13 @@ def predict_file(
         errors, lines = scores(predictions, data, source)
         table, (more, last) = by_step(model, data)
         facts, text = facts | errors | more, f"{text}\n{lines}{last}"
+    frame = source.layout.get("frame")
     if steps:
-        draw("rollouts", plot, states, table)
+        draw("rollouts", plot, states, table, frame)
     else:
-        draw("predictions", plot, inputs, predictions, targets[0] if targets else None, table)
+        draw(
+            "predictions", plot, inputs, predictions, targets[0] if targets else None, table, frame
+        )
     return facts | {"warnings": cautions}, text
 
 

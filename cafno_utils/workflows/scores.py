@@ -24,7 +24,11 @@ def scores(predictions: Tensor, data: Pairs, source: Source, **baselines: Tensor
         baselines["no_change"] = filled(data.inputs)[:, [sources[c] for c in sorted(sources)]]
     error = float(relative_l2(predictions, data.targets))
     others = {name: float(relative_l2(guess, data.targets)) for name, guess in baselines.items()}
-    channels = variation_errors(predictions, data.targets).tolist()
+    variation = variation_errors(predictions, data.targets)
+    if "mean" in baselines:  # a few neighbouring test samples hardly vary about their own mean
+        of_mean = variation_errors(baselines["mean"], data.targets)
+        variation = variation / of_mean.where(of_mean > 0.5, 1)
+    channels = variation.tolist()
     facts: dict[str, Any] = {"relative_l2": error, "variation_errors": channels}
     facts |= {f"{name}_relative_l2": value for name, value in others.items()}
 

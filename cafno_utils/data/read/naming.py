@@ -74,9 +74,13 @@ def _with_runs_settled(
 
 
 def frame_of(field: Field) -> Frame | None:
-    axes = [field.axes.index(letter) for letter in field.space]
-    dims = field.array.dims
-    return [(dims[axis], field.array.extent(axis)) for axis in axes] if dims else None
+    """Its grid as it is read, if that has names."""
+    frame = []
+    for letter in field.space if field.array.dims else ():
+        extent = field.array.extent(axis := field.axes.index(letter))
+        turned = letter in field.flipped
+        frame.append((field.array.dims[axis], extent[::-1] if extent and turned else extent))
+    return frame or None
 
 
 def _in_frame(array: Array, frame: Frame) -> Array:

@@ -199,12 +199,16 @@ class Source(Samples):
         windows = len(self.shifts)
         return next(self.slabs(self.count + windows * (self.count > windows)))
 
-    def pairs(self) -> Pairs:
-        """All of it in memory, grouped so that no split puts related samples on both sides."""
+    def ungrouped(self) -> Pairs:
         inputs, targets = self.fields()
         pairs = Pairs(inputs, targets, missing=True)
         pairs.about = self.about
-        return self._grouped(pairs, marks(inputs))
+        return pairs
+
+    def pairs(self) -> Pairs:
+        """All of it in memory, grouped so that no split puts related samples on both sides."""
+        pairs = self.ungrouped()
+        return self._grouped(pairs, marks(pairs.inputs))
 
     @cached_property
     def _spool(self) -> Spool:

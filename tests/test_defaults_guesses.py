@@ -113,3 +113,11 @@ def test_targets_that_need_float64_are_predicted_in_it():
 @pytest.mark.parametrize("noise", [0.05, 0.2, 0.4, 0.8])
 def test_noise_does_not_make_a_linear_problem_look_nonlinear(noise):
     assert len(ca.select(ca.analyze(ca.generate("heat", 400, 128, output_noise=noise)))) < 20
+
+
+def test_a_shift_is_dropped_once_the_model_shows_a_faint_medium():
+    """The gain varies by 5% in space, which an early model is too poor to see."""
+    data = RandomOperator(396).pairs(340)
+    run = ca.fit(data[:200], data[200:240], progress=False)
+    assert not run.symmetries
+    assert ca.variation_errors(ca.predict(run.model, data.inputs[240:]), data.targets[240:]) < 0.05

@@ -176,3 +176,18 @@ def test_no_output_goes_into_a_store_that_is_read(stepper):
     drifting().to_zarr("sea.zarr", consolidated=False)
     for out in ("sea.zarr", "sea.zarr/sst/u.npy"):
         assert "another of" in stepper(f"predict m sea.zarr --out {out} --force", fails=True)
+
+
+def test_a_nan_that_the_file_does_not_declare(tmp_path):
+    u = random(3, 4, 6, 8)
+    u[:, :, 0], u[1, 2, 3] = np.nan, -9999  # land, and a cloud
+    for stray in (False, True):
+        u[2, 1, 4, 4] = np.nan if stray else 0
+        with netCDF4.Dataset(path := tmp_path / "sea.nc", "w") as file:
+            for dim, n in zip(("run", "time", "y", "x"), u.shape, strict=True):
+                file.createDimension(dim, n)
+            file.createVariable("sst", "f4", tuple(file.dimensions), fill_value=-9999)[:] = u
+        if not stray:
+            check(path, *steps(np.where(u == -9999, np.nan, u)[:, :, None]), **STEP)
+    with pytest.raises(ValueError, match="hold NaN or Inf, first in sample 7"):
+        ca.load(path, **STEP)

@@ -12,8 +12,7 @@ ROUND_OFF = 1e-6  # of the largest real part: an inverse FFT leaves less, even i
 def has_imaginary_part(pieces: Iterable[np.ndarray]) -> bool:
     """Whether an array, given in pieces, is more than a real one that was stored as complex."""
     real = imaginary = 0.0
-    for piece in pieces:
-        values = np.ma.filled(piece, 0)
+    for values in pieces:
         real = np.fmax.reduce(abs(values.real), None, initial=real)
         imaginary = np.fmax.reduce(abs(values.imag), None, initial=imaginary)
         if imaginary > ROUND_OFF * real:

@@ -81,22 +81,24 @@ def as_fields(values: Any, name: str, missing: bool | Tensor = False, first: int
     fields = fields[:, None] if fields.ndim == 2 else fields
     if missing is not True:
         missing = holes(fields) if missing is False else missing.to(fields.device)
-    if isinstance(missing, Tensor) and is_sentinel(fields[0][missing.expand_as(fields)[0]]).any():
+    if isinstance(missing, Tensor) and is_sentinel(fields[0][missing]).any():
         fields = fields.masked_fill(missing & is_sentinel(fields), torch.nan)
     if fields.sum().isfinite():  # the sum needs no mask as large as the data
         return fields
-    stray = fields.isinf()
+
+    def refuse(fault: str, found: Tensor) -> None:
+        if len(bad := found.flatten(1).any(1).nonzero()):
+            raise ValueError(f"{name} {fault}, first in sample {first + int(bad[0])}")
+
     if isinstance(missing, Tensor):
         masked = np.ma.getmask(values)
         declared = missing | torch.tensor(masked).view_as(fields) if masked.any() else missing
-        stray |= fields.isnan() & ~declared
-    faults = {
-        "hold NaN or Inf": stray,
-        "have a channel that is all NaN or missing": fields.isnan().flatten(2).all(2),
-    }
-    for fault, found in faults.items():
-        if len(bad := found.flatten(1).any(1).nonzero()):
-            raise ValueError(f"{name} {fault}, first in sample {first + int(bad[0])}")
+        refuse("hold NaN or Inf", fields.isinf() | (fields.isnan() & ~declared))
+    sums = fields.flatten(2).nansum(2)
+    if not sums.isfinite().all():
+        refuse("hold NaN or Inf", fields.isinf())
+    if not sums.all():
+        refuse("have a channel that is all NaN or missing", fields.isnan().flatten(2).all(2))
     return fields
 
 
@@ -167,8 +169,18 @@ class Pairs(Samples):
         return self._derived(self.inputs[index], self.targets[index], groups)
 
     def _derived(self, inputs: Tensor, targets: Tensor, groups: Tensor | None) -> "Pairs":
-        pairs = Pairs(inputs, targets, groups, missing=True)
-        pairs.about = self.about
+        if not len(inputs):
+            raise ValueError("these pairs would have no samples: the selection is empty")
+        return Pairs.of_checked(inputs, targets, groups, self.about)
+
+    @classmethod
+    def of_checked(
+        cls, inputs: Tensor, targets: Tensor, groups: Tensor | None, about: About
+    ) -> "Pairs":
+        """For fields that `as_fields` has passed already, which takes a pass over their values."""
+        pairs = cls.__new__(cls)
+        pairs.inputs, pairs.targets, pairs.groups, pairs.about = inputs, targets, groups, about
+        pairs.grid, pairs.channels = tuple(inputs.shape[2:]), (inputs.shape[1], targets.shape[1])
         return pairs
 
     def cropped(self, grid: Grid) -> "Pairs":

@@ -24,6 +24,7 @@ class Array:
     axes: str | None = None  # where the file itself says what they are
     chunks: Shape = ()  # of the pieces that are stored together, where that matters
     whole: bool = False  # reading any part loads all of it
+    declares: bool = False  # whether its file declares missing points, which are read as NaN
     alias: bool = False  # the file also has it under another name
     fault: str | None = None  # why it cannot be read
     files: tuple[Path, ...] = ()  # those that links lead to

@@ -98,7 +98,7 @@ class Field:
         dtype = self.array.dtype
         if dtype.kind not in "iu" or dtype.itemsize < 4:
             return dtype.itemsize > (8 if dtype.kind == "c" else 4)
-        return bool(np.abs(self._cut(0, slice(1)).astype(float)).max() > EXACT_INTEGERS / 256)
+        return bool((np.abs(self._cut(0, slice(1)).astype(float)) > EXACT_INTEGERS / 256).any())
 
     def _cut(self, axis: int, cut: slice) -> np.ndarray:
         return self._stored(tuple(cut if i == axis else slice(None) for i in range(len(self.axes))))

@@ -43,6 +43,8 @@ def marks(inputs: Tensor) -> np.ndarray:
 
 def merge_copies(prints: np.ndarray, labels: Tensor) -> Tensor:
     """Give one label to groups whose inputs, going by their fingerprints, are exact copies."""
+    if len(np.unique(prints[:, 0])) == len(prints):
+        return labels
     contents = defaultdict(list)
     for label, fingerprint in zip(labels.tolist(), prints, strict=True):
         contents[label].append(fingerprint.tobytes())

@@ -1,5 +1,6 @@
 """HDF5 files, with their links. MATLAB's v7.3 files and The Well's are of this kind."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from cafno_utils.data.missing import CONVENTIONS, decoded, packing
+from cafno_utils.data.missing import CONVENTIONS, declares_missing, decoded, packing
 from cafno_utils.data.read.array import Array, Index, Listing, rows, unreadable
 
 MAX_ALIASES = 10**4  # a few links between groups can give one array endless names
@@ -47,8 +48,13 @@ def _read(path: Path, name: str, attributes: dict[str, Any], index: Index) -> np
     return decoded(np.asarray(stored), attributes)
 
 
+def _home(dataset: h5py.Dataset) -> Path:
+    """The file that holds it, which an external link makes another than the one that was opened."""
+    return Path(os.fsdecode(h5py.h5f.get_name(dataset.id)))
+
+
 def _array(path: Path, name: str, dataset: h5py.Dataset) -> Array:
-    home, attributes, dtype = Path(dataset.file.filename), _encoding(dataset), dataset.dtype
+    home, attributes, dtype = _home(dataset), _encoding(dataset), dataset.dtype
     if dtype.names == ("real", "imag"):
         dtype = np.result_type(dtype["real"], np.complex64)
     sources = dataset.virtual_sources() if dataset.is_virtual else []
@@ -61,6 +67,7 @@ def _array(path: Path, name: str, dataset: h5py.Dataset) -> Array:
         partial(_read, path, name, attributes),
         _well_axes(dataset),
         dataset.chunks or rows(dataset.shape),
+        declares=declares_missing(attributes),
         files=(home, *files),
     )
 
@@ -77,13 +84,13 @@ def _walk(group: h5py.Group, prefix: str, above: list[h5py.Group]) -> Iterator[t
 
 def list_hdf5(path: Path) -> Listing:
     with h5py.File(path, "r") as file:
-        seen, aliases = set[tuple[str, int]](), 0
+        seen, aliases = set[tuple[Path, int]](), 0
         for name, item in _walk(file, "", [file["/"]]):
             if isinstance(item, h5py.SoftLink | h5py.ExternalLink):
                 target = getattr(item, "filename", item.path)
                 yield name, unreadable(f"{name} in {path} links to {target}, which cannot be found")
             elif isinstance(item, h5py.Dataset) and item.shape is not None:
-                identity = item.file.filename, h5py.h5o.get_info(item.id).addr
+                identity = _home(item), h5py.h5o.get_info(item.id).addr
                 if (aliases := aliases + (identity in seen)) > MAX_ALIASES + 10 * len(seen):
                     raise ValueError("its links give the same arrays too many names")
                 yield name, replace(_array(path, name, item), alias=identity in seen)

@@ -3,13 +3,14 @@
 import importlib
 import re
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cafno_utils.data.missing import CONVENTIONS, decoded, packing
+from cafno_utils.data.missing import CONVENTIONS, declares_missing, decoded, packing
 from cafno_utils.data.read.array import Array, Index, Listing, Unreadable, rows
 from cafno_utils.storage import missing_extra
 
@@ -101,6 +102,7 @@ def _listing(dataset: Any, prefix: str = "", own: bool = True) -> Listing:
             partial(_read, dataset if own else None, variable, attributes),
             _axes(dict(variable.sizes), own_coords),
             tuple(map(preferred.get, variable.dims, rows(variable.shape))) if own else (),
+            declares=declares_missing(attributes),
             dims=tuple(map(str, variable.dims)),
             coords=own_coords,
             attrs={key: str(variable.attrs[key]) for key in KEPT_ATTRS if key in variable.attrs},
@@ -112,14 +114,14 @@ def _at_one_time(array: Array) -> Array:
     """Give back the time axis that a selection such as `isel(time=-1)` has taken away."""
     if "time" not in array.coords or array.coords["time"].ndim or array.axes is None:
         return array
-    return Array(
-        (1, *array.shape),
-        array.dtype,
-        lambda index: array.read(index[1:])[None],
-        f"t{array.axes}",
+    return replace(
+        array,
+        shape=(1, *array.shape),
+        read=lambda index: array.read(index[1:])[None],
+        axes=f"t{array.axes}",
+        chunks=(),
         dims=("time", *array.dims),
         coords=array.coords | {"time": array.coords["time"].set_dims("time")},
-        attrs=array.attrs,
     )
 
 

@@ -41,10 +41,8 @@ def run_files(place: Path) -> list[Path] | None:
 
 
 def concatenate(parts: Sequence[np.ndarray], axis: int) -> np.ndarray:
-    """It keeps masks, and is quick where there are none."""
-    if len(parts) == 1:
-        return parts[0]
-    return (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts, axis)
+    """With no copy if there is only one part."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
 
 
 def _misfit(runs: Runs, free: int | None) -> str | None:
@@ -78,7 +76,8 @@ def _like_first(runs: Runs) -> Array:
     dtypes = {array.dtype for array in arrays}
     dtype = np.result_type(*dtypes) if all(d.kind in "biufc" for d in dtypes) else np.dtype("O")
     files = tuple(file for array in arrays for file in array.files)
-    return replace(first, dtype=dtype, coords=shared, files=files, whole=False, chunks=(), runs={})
+    like = replace(first, dtype=dtype, coords=shared, files=files, whole=False, chunks=(), runs={})
+    return replace(like, declares=any(array.declares for array in arrays))
 
 
 def stacked(runs: Runs, repeats: Sequence[int] | int = 1) -> Array:

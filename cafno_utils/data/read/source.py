@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.data.missing import holes
+from cafno_utils.data.missing import holes, is_sentinel, markers
 from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
 from cafno_utils.data.read.axes import FEW, SPACE
 from cafno_utils.data.read.fields import Field
@@ -86,7 +86,9 @@ class Source(Samples):
         stored = max(field.length("n") for field in fields) * len(self.shifts)
         self.count = min(stored, samples or stored)
         require_memory(8 * self.values, f"one sample on grid {self.grid}", "use a larger --stride")
-        self.holes: dict[str, Tensor] = {}  # of each side, as its first slab shows them
+        # For each side, as its first slab shows them: the points that may be NaN, and those that
+        # are missing although they hold something else.
+        self.holes, self.lost = dict[str, Tensor](), dict[str, Tensor]()
         self.layout: dict[str, Any] = {
             "stored": [int(n) - (a in dropped) for a, n in space.items()],
             "stride": int(stride),
@@ -140,17 +142,26 @@ class Source(Samples):
             ]
             values = concatenate(parts, 2)
             values = values.reshape(-1, *values.shape[2:])[: self.count - first]
-            sides.append(self._checked(values, name, first))
+            sides.append(self._checked(values, name, side, first))
         return sides
 
-    def _checked(self, values: np.ndarray, name: str, first: int) -> Tensor:
+    def _checked(self, values: np.ndarray, name: str, side: list[Field], first: int) -> Tensor:
+        """The fields, in which NaN is allowed at the holes, and wherever the file declares it."""
         fields = as_tensor(values, name)
+        declared = torch.tensor([f.array.declares for f in side for _ in range(f.channels)])
+        declared = declared.view(-1, *[1] * len(self.grid))
         if first == 0:
-            self.holes[name] = holes(fields)
-        known = self.holes[name]
-        if np.ma.isMaskedArray(values):
-            known = known | torch.from_numpy(np.ma.getmaskarray(values).copy())
-        return as_fields(fields, name, known, first)
+            # See `decoded` for why a NaN that is in every sample may now be Inf.
+            lost = fields[0].isinf() & declared
+            self.lost[name] = lost & fields.isinf().all(0) if lost.any() else lost
+            self.lost[name] |= markers(fields)
+        if self.lost[name].any():
+            fields.masked_fill_(self.lost[name] & (fields.isinf() | is_sentinel(fields)), torch.nan)
+        if declared.all():
+            return as_fields(fields, name, True, first)
+        if first == 0:
+            self.holes[name] = holes(fields) | declared
+        return as_fields(fields, name, self.holes[name], first)
 
     def slabs(self, size: int) -> Iterator[list[Tensor]]:
         """Each side's fields in order, at most `size` pairs at a time."""
@@ -201,9 +212,7 @@ class Source(Samples):
 
     def ungrouped(self) -> Pairs:
         inputs, targets = self.fields()
-        pairs = Pairs(inputs, targets, missing=True)
-        pairs.about = self.about
-        return pairs
+        return Pairs.of_checked(inputs, targets, None, self.about)
 
     def pairs(self) -> Pairs:
         """All of it in memory, grouped so that no split puts related samples on both sides."""
@@ -254,6 +263,4 @@ def _spread(values: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> np.n
     """The values, repeated along any axis that they lack."""
     if values.shape == shape:
         return values.astype(dtype, copy=False)
-    spread = (np.ma if np.ma.isMaskedArray(values) else np).empty(shape, dtype)
-    spread[...] = values
-    return spread
+    return np.array(np.broadcast_to(values, shape), dtype, order="C")

@@ -39,15 +39,11 @@ def staged(array: Array, lead: int, stored: Callable[[Index], np.ndarray]) -> Ar
     tile = (min(block[lead], max(1, TILE_VALUES // math.prod(rest))), *rest)
     file = h5py.File(scratch_file(array.size * dtype.itemsize), "w")
     copy = file.create_dataset("copy", lead_first(array.shape), dtype, chunks=tile)
-    masked = False
     for corner in product(*map(range, [0] * len(block), array.shape, block)):
         index = [slice(start, start + n) for start, n in zip(corner, block, strict=True)]
-        values = stored(tuple(index)).astype(dtype, copy=False)
-        masked |= np.ma.is_masked(values)
-        copy[lead_first(index)] = np.moveaxis(np.ma.filled(values, np.nan), lead, 0)
+        copy[lead_first(index)] = np.moveaxis(stored(tuple(index)), lead, 0)
 
     def read(index: Index) -> np.ndarray:
-        values = np.moveaxis(copy[lead_first(index)], 0, lead)
-        return np.ma.array(values, mask=np.isnan(values)) if masked else values
+        return np.moveaxis(copy[lead_first(index)], 0, lead)
 
     return replace(array, read=read, chunks=())

@@ -25,6 +25,7 @@ from cafno_utils.training.trainer import Run, Trainer
 REAL_FROM = 0.75  # of the run
 LEAST_GAP, MOST_GAP = 0.05, 0.2
 RISE = 0.25  # of the validation error under a symmetry, per unit of gap
+DISPROVED = 1.05  # times the error at which a shift would be accepted
 MOST_LEFT = 0.5  # of the first error: a network that has learned little fails alike on anything
 LEAST_SAMPLES = 10  # for validation
 SCREEN, SCREEN_RISE = 8, 1.5  # most candidates fail badly, which a few samples show
@@ -110,10 +111,12 @@ class Symmetries(Part):
         rises = ((val[:SCREEN], SCREEN_RISE), (val, 1 + RISE * min(trainer.gap, MOST_GAP)))
         tests = [(data, rise * errors(data)) for data, rise in rises]
         for name, maps in candidates(trainer).items():
-            if name not in self.names and all(
-                (errors(data, *maps) <= allowed).all() for data, allowed in tests
-            ):
-                self.names.append(name)
+            if name not in self.names:
+                if all((errors(data, *maps) <= allowed).all() for data, allowed in tests):
+                    self.names.append(name)
+            # The unshifted samples still teach a faint pattern in space, which then shows here.
+            elif name.startswith("shift") and (errors(val, *maps) > DISPROVED * tests[1][1]).any():
+                self.names.remove(name)
 
     def after_training(self, trainer: Trainer, run: Run) -> None:
         run.symmetries = self.names

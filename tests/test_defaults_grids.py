@@ -90,3 +90,18 @@ def test_a_stride_that_breaks_the_period_is_refused(cafno):
     np.savez("heat.npz", x=data.inputs, y=data.targets)
     cafno("fit heat.npz --out m --scheme ridge")
     assert "does not divide" in cafno("predict m heat.npz --out u.npy --stride 3", fails=True)
+
+
+@pytest.mark.parametrize("points", [64, 65])
+def test_walls_that_show_only_in_the_mean_field(points):
+    """The targets fall from 105 to 100, and what varies about that is periodic."""
+
+    def pairs(n, seed, points):
+        x, k = torch.linspace(0, 1, points), torch.arange(1, 4)[:, None]
+        waves = (2 * torch.pi * k * x).sin()
+        a = torch.randn(n, 3, generator=torch.Generator().manual_seed(seed))
+        return ca.Pairs(a @ waves, 105 - 5 * x + a @ (waves / k**2))
+
+    model = ca.fit(pairs(100, 0, points), epochs=10, width=8, progress=False).model
+    for test in (pairs(20, 1, points), pairs(20, 1, 2 * points - 1)):
+        assert (ca.predict(model, test.inputs) - test.targets).abs().max() < 1

@@ -57,7 +57,7 @@ def test_inputs_far_outside_the_training_range_are_reported(cafno):
     assert caught[0].filename == __file__
     np.savez("loud.npz", a=fresh[:, 0], b=5 * fresh[:, 1])
     (warning,) = cafno("predict m loud.npz --out p.npy")["warnings"]
-    assert "channel 1" in warning and not cafno("predict m wave.npz --out q.npy")["warnings"]
+    assert "b runs from" in warning and not cafno("predict m wave.npz --out q.npy")["warnings"]
 
 
 @pytest.mark.parametrize(

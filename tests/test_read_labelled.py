@@ -163,7 +163,7 @@ def test_a_dataset_in_gives_a_dataset_out(stepper):
     found = ca.rollout(model, truth.isel(time=slice(2)), 3, input_time=-1)
     xr.testing.assert_allclose(found, truth.isel(time=slice(1, 5)), atol=1e-3)
     found = ca.predict(model, truth.isel(time=0))
-    np.testing.assert_allclose(found.sst, truth.sst[1], atol=1e-3)
+    np.testing.assert_allclose(found.sst, truth.sst[1:2], atol=1e-3)
 
 
 def test_another_domain_is_refused(stepper):
@@ -191,3 +191,65 @@ def test_a_nan_that_the_file_does_not_declare(tmp_path):
             check(path, *steps(np.where(u == -9999, np.nan, u)[:, :, None]), **STEP)
     with pytest.raises(ValueError, match="hold NaN or Inf, first in sample 7"):
         ca.load(path, **STEP)
+
+
+def dated(times):
+    """One run, which also fades, so that no frame comes twice."""
+    data = drifting(1, len(times)).isel(member=0, drop=True).assign_coords(time=times)
+    return data.copy(data={"sst": data.sst.values * 0.99 ** np.arange(len(times))[:, None, None]})
+
+
+def test_files_that_count_time_from_different_days_are_joined(tmp_path):
+    data = dated(pd.date_range("2000-01-01", periods=40))
+    for i in range(4):
+        data.isel(time=slice(10 * i, 10 * i + 10)).to_netcdf(tmp_path / f"{i}.nc")
+    assert torch.equal(ca.load(tmp_path, **STEP).inputs, ca.load(data, **STEP).inputs)
+
+
+@pytest.mark.parametrize(
+    ("rule", "calendar"), [("MS", "standard"), ("D", "noleap"), ("MS", "360_day")]
+)
+def test_forecasts_follow_the_calendar(cafno, rule, calendar):
+    times = xr.date_range("2003-11-01", periods=124, freq=rule, calendar=calendar)
+    dated(times[:120]).to_netcdf("a.nc")
+    cafno(f"fit a.nc {OPTIONS} --scheme ridge --out m")
+    cafno("predict m a.nc --input-time -1 --steps 4 --out u.nc")
+    assert xr.load_dataset("u.nc").indexes["time"].tolist() == times[119:].tolist()
+
+
+def test_forecasts_are_dated_by_the_model_s_own_step(stepper):
+    model, truth = ca.load_model("m"), drifting(2, 11)
+    for start in (truth.isel(time=slice(0, 11, 5)), truth.isel(time=0)):
+        xr.testing.assert_allclose(
+            ca.rollout(model, start, 2).transpose(*truth.sst.dims),
+            truth.isel(time=slice(3)),
+            atol=1e-3,
+        )
+    truth.isel(time=slice(0, 11, 5)).to_netcdf("sparse.nc")
+    line = "predict m sparse.nc --target-time 1 --out u.nc"
+    assert "5 times as long" in stepper(line, fails=True)
+
+
+def test_pairs_across_a_gap_are_left_out_and_backward_time_is_refused():
+    data = drifting(3, 12)
+    gappy = ca.load(data.drop_isel(time=[4, 5]), **STEP)
+    assert len(gappy) == 3 * 8 and torch.equal(gappy.inputs.roll((1, 1), (2, 3)), gappy.targets)
+    with pytest.raises(ValueError, match="time runs backwards"):
+        ca.load(data.isel(time=slice(None, None, -1)), **STEP)
+
+
+def test_other_units_are_refused(stepper):
+    model, data = ca.load_model("m"), drifting()
+    data.sst.attrs["units"] = "kelvin"
+    assert ca.predict(model, data).sst.units == "K"
+    data.sst.attrs["units"] = "degC"
+    with pytest.raises(ValueError, match="'degC', and the model was trained on 'K'"):
+        ca.predict(model, data)
+
+
+def test_a_level_of_its_own_stays_a_dimension(cafno):
+    data = dated(pd.date_range("2000-01-01", periods=60)).expand_dims(zlev=[0.0], axis=1)
+    data.to_netcdf("a.nc")
+    cafno(f"fit a.nc {OPTIONS} --scheme ridge --out m")
+    found = ca.rollout(ca.load_model("m"), data.isel(time=0), 2)
+    xr.testing.assert_allclose(found, data.isel(time=slice(3)), atol=1e-3)

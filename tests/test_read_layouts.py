@@ -284,3 +284,20 @@ def test_a_torch_file_in_the_old_format_is_refused_with_the_remedy(tmp_path):
     torch.save(torch.ones(3, 1, 8), tmp_path / "old.pt", _use_new_zipfile_serialization=False)
     with pytest.raises(ValueError, match=r"before torch 1\.6.*save it again"):
         ca.load(tmp_path / "old.pt")
+
+
+def test_pdebench_diffusion_sorption(write):
+    u = random(4, 3, 8, 1)
+    path = write("data.h5", **{f"{i:04d}/data": run for i, run in enumerate(u)})
+    options = {"inputs": "data", "targets": "data", "input_time": 0, "target_time": -1}
+    check(path, u[:, :1, :, 0], u[:, 2:, :, 0], axes="ntxc", **options)
+
+
+def test_pdebench_incompressible_flow(write):
+    v, ink, force = random(3, 2, 8, 8, 2), random(3, 2, 8, 8, 1), random(3, 8, 8, 2)
+    path = write("data.h5", velocity=v, particles=ink, force=force, t=random(3, 2))
+    sides = [v[:, 0], ink[:, 0], force], [v[:, 1], ink[:, 1]]
+    expected = (np.moveaxis(np.concatenate(side, -1), -1, 1)[..., ::4, ::4] for side in sides)
+    keys = {"inputs": "velocity,particles,force", "targets": "velocity,particles"}
+    options = {"input_time": 0, "target_time": 1, "slide": 1, "stride": 4}
+    check(path, *expected, axes="ntxyc,nxyc", **keys, **options)

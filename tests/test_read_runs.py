@@ -148,3 +148,14 @@ def test_streaming_matlab_passes_over_each_array_once(tmp_path, monkeypatch, cou
     batches = list(ca.stream(tmp_path / "a.mat").batches())
     np.testing.assert_array_equal(np.concatenate([y for _, y in batches])[:, 0], u)
     assert sum(touched) <= 1.5 * (a.size + u.size)
+
+
+def test_a_file_with_just_one_of_the_numbered_groups(cafno):
+    x = random(30, 6, 8)
+    WRITERS["data.h5"](
+        "all.h5", {f"run_{i}/{k}": s * x[i] for i in range(30) for k, s in (("a", 1), ("b", 2))}
+    )
+    WRITERS["data.h5"]("one.h5", {"run_7/a": x[7], "run_7/b": x[0]})
+    cafno("fit all.h5 --inputs a --targets b --scheme ridge --out m")
+    cafno("predict m one.h5 --out u.npy")
+    np.testing.assert_allclose(np.load("u.npy")[0, 0], 2 * x[7], atol=1e-4)

@@ -1,6 +1,7 @@
 """Predictions, in the form that their inputs had: complex again, and with their coordinates."""
 
 import math
+import re
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +13,7 @@ from torch import Tensor
 from cafno_utils.data.read.axes import SPACE
 from cafno_utils.data.read.labelled import needs
 from cafno_utils.data.read.source import Source
+from cafno_utils.data.read.times import later
 from cafno_utils.storage import atomic, write_with
 
 KEY = "predictions"
@@ -73,7 +75,7 @@ def labelled(states: Tensor, source: Source, layout: dict[str, Any] | None, firs
     if not targets or "components" not in targets[0]:  # the model does not know their names
         targets = [{"name": KEY, "steps": None, "components": [["channel", channels]]}]
 
-    variables, start = {}, 0
+    variables, start, step = {}, 0, layout.get("spacing") if layout else None
     for facts in targets:
         shape = (len(facts["steps"] or [0]), *(n for _, n in facts["components"]))
         count = math.prod(shape) * (1 + bool(facts.get("complex")))
@@ -82,8 +84,10 @@ def labelled(states: Tensor, source: Source, layout: dict[str, Any] | None, firs
             field = field[:, :, :, ::2] + 1j * field[:, :, :, 1::2]
         field = field.reshape(*field.shape[:2], -1, *shape[1:], *source.grid)
         leads = _leads(facts, layout, np.arange(values.shape[2]) + first)
-        name = facts["name"].rpartition(":")[2].replace("*/", "").replace("/", "_")
-        variables[name + "_" * (name in variables)] = _variable(xarray, field, facts, source, leads)
+        name = re.split("[:/]", facts["name"])[-1].rstrip("_*") or KEY
+        variables[name + "_" * (name in variables)] = _variable(
+            xarray, field, facts, source, leads, step
+        )
     return xarray.Dataset(variables)
 
 
@@ -96,7 +100,9 @@ def _leads(facts: dict[str, Any], layout: dict[str, Any] | None, calls: np.ndarr
     return np.add.outer((calls - 1) * ahead[-1], ahead).ravel()
 
 
-def _variable(xarray: Any, field: Any, facts: dict[str, Any], source: Source, leads: Any) -> Any:
+def _variable(
+    xarray: Any, field: Any, facts: dict[str, Any], source: Source, leads: Any, step: float | None
+) -> Any:
     """`field` is (samples, windows, frames, *components, *grid)."""
     inputs = [f for f in source.sides[0] if f.array.dims]
     names = {a: dim for f in inputs for a, dim in zip(f.axes, f.array.dims, strict=True)}
@@ -112,12 +118,17 @@ def _variable(xarray: Any, field: Any, facts: dict[str, Any], source: Source, le
         if all(data.sizes.get(dim) == n for dim, n in points.sizes.items()):
             data.coords[name] = _without_bounds(points)
 
-    if time in known and leads is not None and known[time].size > 1:
-        latest = max(f.steps[-1] for f in source.sides[0])
-        times = _at(known[time].values, np.add.outer(np.add(source.shifts, latest), leads))
-        points = xarray.Variable(("start", "step"), times, known[time].attrs)
-        data.coords[time] = _without_bounds(points)
-    plain = ["start", "step", *(dim for dim, _ in facts["components"])]
+    if source.times is not None and leads is not None:
+        starts = np.add(source.shifts, max(f.steps[-1] for f in source.sides[0]))
+        if (times := later(xarray, source.times, starts, leads, step)) is not None:
+            data.coords[time] = _without_bounds(
+                xarray.Variable(("start", "step"), times, known[time].attrs)
+            )
+    plain = [
+        "start",
+        "step",
+        *(dim for dim, _ in facts["components"] if dim not in source.widest.array.dims),
+    ]
     lacks_samples = inputs and "n" not in names
     data = data.squeeze([d for d in plain + [sample] * bool(lacks_samples) if data.sizes[d] == 1])
     if time in data.coords and data[time].ndim < 2:
@@ -128,15 +139,9 @@ def _variable(xarray: Any, field: Any, facts: dict[str, Any], source: Source, le
 
 
 def _without_bounds(points: Any) -> Any:
-    """The cells' edges are not copied, so nothing may point to them."""
-    points.attrs = {key: value for key, value in points.attrs.items() if key != "bounds"}
+    """The cells' edges are not copied, so nothing may point to them. Dates get a new encoding."""
+    points.attrs = {
+        key: value for key, value in points.attrs.items() if key not in ("bounds", "_FillValue")
+    }
     points.encoding = {}
     return points
-
-
-def _at(times: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The times of these steps. Beyond the file's end they go on at its mean spacing."""
-    inside = steps.clip(0, len(times) - 1)
-    if (inside == steps).all():
-        return times[steps]
-    return times[inside] + (steps - inside) * ((times[-1] - times[0]) / (len(times) - 1))

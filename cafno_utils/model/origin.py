@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cafno_utils.data.missing import filled
 from cafno_utils.model.axis import Axis
 from cafno_utils.modes import Grid
 
@@ -107,7 +108,7 @@ class Origin:
                 require_whole(x.masked_fill(never, 0))
             x = x.masked_fill(never, torch.nan)
         for channel, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
-            least, most = map(float, x[:, channel].nan_to_num(low).aminmax())
+            least, most = map(float, filled(x[:, channel : channel + 1]).aminmax())
             room = FAR * (high - low) + 1e-6 * max(abs(low), abs(high))
             if least < low - room or most > high + room:
                 warnings.warn(

@@ -18,6 +18,7 @@ LINES = {
     "ridge": ("ridge alone", RED, "s--"),
     "no_change": ("no change", GREY, "^:"),
 }
+Captions = tuple[Any, str]  # the `frame` of `_field`, and a title
 MOMENTS = 4  # of a rollout
 
 
@@ -28,7 +29,7 @@ def _field(
     xarray, the first axis is upright, which suits a map."""
     names = [name for name, _ in frame or [("grid point", None), ("", None)]]
     ends = [(frame and frame[axis][1]) or (0, n - 1) for axis, n in enumerate(u.shape)]
-    points = [np.linspace(*both, n) for both, n in zip(ends, u.shape, strict=True)]
+    points = [np.linspace(a, b, n) for (a, b), n in zip(ends, u.shape, strict=True)]
     across, up = (1, 0) if frame and u.ndim > 1 else (0, 1)
     if u.ndim == 1:
         ax.plot(points[0], u, color=RED if is_error else BLUE)
@@ -39,13 +40,15 @@ def _field(
         shown = ax.pcolormesh(points[across], points[up], image, cmap=cmap, rasterized=True)
         shown.set_clim(*limits)
         ax.figure.colorbar(shown, ax=ax)
-    ax.set_xlabel(names[across])
+    ax.set_xlabel(names[across], parse_math=False)
 
 
-def _label(axes: Any, rows: list[str], columns: list[str], frame: Any) -> None:
+def _label(axes: Any, rows: list[str], columns: list[str], captions: Captions) -> None:
+    frame, title = captions
+    axes[0, 0].figure.suptitle(title, parse_math=False)
     upright = f"\n{frame[0][0]}" if frame and len(frame) > 1 else ""
     for ax, label in zip(axes[:, 0], rows, strict=True):
-        ax.set_ylabel(label + upright)
+        ax.set_ylabel(label + upright, parse_math=False)
     for ax, title in zip(axes[0], columns, strict=True):
         ax.set_title(title)
     for ax in axes[:-1].flat:
@@ -66,7 +69,9 @@ def error_by_step(table: pd.DataFrame, ax: Axes | None = None) -> Any:
 
 
 @mpl.rc_context(PAGE)
-def rollouts(states: Tensor, steps: pd.DataFrame | None = None, frame: Any = None) -> Figure:
+def rollouts(
+    states: Tensor, steps: pd.DataFrame | None = None, captions: Captions = (None, "")
+) -> Figure:
     """A few steps of the first channel of up to three rollouts, each on one scale."""
     shown = np.unique(np.linspace(0, states.shape[1] - 1, MOMENTS).round().astype(int)).tolist()
     figure, axes = _grid(len(shown), min(3, len(states)), steps)
@@ -74,8 +79,8 @@ def rollouts(states: Tensor, steps: pd.DataFrame | None = None, frame: Any = Non
         fields = states[i, shown, 0]
         finite = fields[fields.isfinite()]
         for ax, u in zip(row, fields, strict=True):
-            _field(ax, u, frame, (float(finite.min()), float(finite.max())))
-    _label(axes, [f"sample {i}" for i in range(len(axes))], [f"step {t}" for t in shown], frame)
+            _field(ax, u, captions[0], (float(finite.min()), float(finite.max())))
+    _label(axes, [f"sample {i}" for i in range(len(axes))], [f"step {t}" for t in shown], captions)
     return figure
 
 
@@ -96,7 +101,7 @@ def predictions(
     predicted: Tensor,
     targets: Tensor | None = None,
     steps: Any = None,
-    frame: Any = None,
+    captions: Captions = (None, ""),
 ) -> Figure:
     """The first channel of up to three samples: given targets, the best, the median and the worst
     by relative error. A 3D field is cut through the middle of its last axis. Below them comes
@@ -116,6 +121,6 @@ def predictions(
         for ax, (name, u) in zip(row, fields.items(), strict=True):
             size = float(u.nan_to_num().abs().max())
             limits = {"input": (None, None), "error": (-size, size)}.get(name, (low, high))
-            _field(ax, u, frame, limits, name == "error")
-    _label(axes, list(rows), list(fields), frame)
+            _field(ax, u, captions[0], limits, name == "error")
+    _label(axes, list(rows), list(fields), captions)
     return figure

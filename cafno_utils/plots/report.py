@@ -105,7 +105,6 @@ def report(diagnosis: Diagnosis, title: str) -> Figure:
     figure = Figure(A4, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
     rows = figure.add_gridspec(2, 1, height_ratios=(len(lines) + 3, 60))
     head, body = (figure.add_subfigure(rows[i]) for i in (0, 1))
-    title = "".join(c if c.isprintable() else "?" for c in title)  # SVG cannot hold the others
     head.suptitle(title, x=0.04, ha="left", fontsize=13, fontweight="bold", parse_math=False)
     head.text(0.04, 0.05, "\n".join(lines), family="monospace", fontsize=8, linespacing=1.4)
     drawings = (_spectrum, _kept_set, _error_floor, _ridge, _conditioning, _edges)

@@ -8,6 +8,7 @@ from cafno_utils.spectral.analysis import Spectrum, power
 
 JUMP = 1.5  # a periodic field's jump is about 1
 ROUND_OFF = 1e-5  # relative; generous for values that passed through float32
+MEAN_SAMPLES = 64
 GAPS = (0, 0.5, 1)  # cells from a wall to the first point: on it, a cell's centre, or one inside
 CLEAR = 0.2  # how much better than any other gap the true one must fit
 
@@ -16,8 +17,8 @@ def edge_jump(data: Pairs) -> Tensor:
     """Per axis, the RMS second difference across the domain's edge over that just inside it.
 
     It is about 1 for periodic fields, and larger where they jump or kink on wrapping round. The
-    largest over all channels is returned. What is the same in every sample, such as a coordinate
-    channel, does not count.
+    largest over all channels is returned. A channel that is the same in every sample, such as a
+    coordinate, does not count.
     """
 
     def bends(fields: Tensor, axis: int) -> Tensor:
@@ -36,6 +37,23 @@ def edge_jump(data: Pairs) -> Tensor:
         squares = (squares / squares.sum(1, keepdim=True)).nansum(0)
         across, inside = squares[1:3].sum(0), squares[::3].sum(0)
         jumps.append(torch.where(across > 0, across / inside, 1).max().sqrt())
+    sides = (data.inputs, data.targets)
+    return torch.stack([torch.stack(jumps), *map(_mean_jump, sides)]).amax(0)
+
+
+def _mean_jump(fields: Tensor) -> Tensor:
+    """The same for the mean field, as where two walls hold different values. It has no samples to
+    average over, so its edge must stand out from every other place."""
+    few = fields[:MEAN_SAMPLES].double()
+    mean = few.nanmean(0)[(few - few[:1]).nan_to_num().flatten(2).any((0, 2))]
+    jumps = []
+    for axis in range(1, mean.ndim):
+        bend = mean.roll(1, axis) - 2 * mean + mean.roll(-1, axis)
+        sizes = bend.nan_to_num().square().movedim(axis, 1).unsqueeze(-1).flatten(2).sum(2).sqrt()
+        across = torch.maximum(sizes[:, 0], sizes[:, -1])
+        inside = torch.cat([sizes[:, 1:-1], ROUND_OFF * across[:, None]], 1).amax(1)
+        ratios = (across / inside / 2).nan_to_num(0) * (mean.shape[axis] >= 8)
+        jumps.append(torch.cat([ratios, ratios.new_zeros(1)]).max())
     return torch.stack(jumps)
 
 

@@ -64,7 +64,9 @@ def rollout_errors(
     if latest.keys() >= set(channels := range(data.channels[1])):
         still = filled(first)[:, [latest[c] for c in channels]]
         table["no_change"] = [float(relative_l2(still, data.targets[p])) for p in places]
-    return pd.DataFrame(table, pd.RangeIndex(1, steps + 1, name="step"))
+    errors = pd.DataFrame(table, pd.RangeIndex(1, steps + 1, name="step"))
+    errors.attrs["rollouts"] = len(first)
+    return errors
 
 
 def held_to_one(branch: RidgeBranch, spectrum: Spectrum, feedback: dict[int, int]) -> RidgeBranch:

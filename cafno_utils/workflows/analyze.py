@@ -10,7 +10,7 @@ from cafno_utils.data.read.source import Source
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.diagnosis import diagnose
 from cafno_utils.spectral.reasons import explain
-from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw
+from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw, printable
 
 ANALYSIS_BYTES = 144  # for each entry of a mode's R factor, with the rows that wait to join it
 
@@ -32,7 +32,7 @@ def analyze_file(
     claim([(report, PICTURES)], source.paths, force)
     require_analysable(source, rule.get("budget"))
     diagnosis = diagnose(source, **rule)
-    draw("report", report, diagnosis, source.widest.found.path.name)
+    draw("report", report, diagnosis, printable(source.widest.found.path.name))
     facts = diagnosis.facts()
     if rule.pop("rule") == "auto":
         facts["reasons"] = list(

@@ -21,7 +21,7 @@ from cafno_utils.training.fit import fit
 from cafno_utils.training.task import Moments
 from cafno_utils.training.trainer import Diverged, Interrupted, Run
 from cafno_utils.workflows.analyze import require_analysable
-from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw
+from cafno_utils.workflows.outputs import PICTURES, Outcome, captions, claim, draw
 from cafno_utils.workflows.scores import by_step, scores
 
 STREAM_BYTES = 2**29  # `fit` leaves more data than this on disk
@@ -85,17 +85,12 @@ def fit_file(files: Files, layout: dict[str, Any], started: float, **options: An
     baselines = {"ridge": evaluate(linear.model, some.inputs), "mean": mean.expand_as(predictions)}
     facts, text = scores(predictions, some, source, **baselines)
     table, (more, last) = by_step(run.model, test.leading(), ridge=linear.model)
-    draw(
-        "predictions",
-        files.plot,
-        some.inputs,
-        predictions,
-        some.targets,
-        table,
-        source.layout.get("frame"),
-    )
+    fields = some.inputs, predictions, some.targets
+    draw("predictions", files.plot, *fields, table, captions(source))
     if files.history:
         write_text(files.history, run.history.to_csv(index=False))
+    if facts["relative_l2"] > facts["mean_relative_l2"]:
+        warn("the model is worse than the mean field: check how the file's axes were read")
     facts["test_relative_l2"] = facts.pop("relative_l2")
     facts |= more | {
         "modes": max(map(len, run.model.modes)),
@@ -139,7 +134,7 @@ def _split(source: Source, validation: list[Source], seed: int) -> tuple[Samples
         return data.split(1 - 2 * held, held, held, seed=seed)
     train, test = data.split(1 - held, held, seed=seed)
     (val,) = validation  # it is not split, so none of its pairs need be left out
-    return train, val[:] if _is_large(val) else val.ungrouped(), test
+    return train, val[:] if _is_large(val) else val.unsplit(), test
 
 
 def _train(

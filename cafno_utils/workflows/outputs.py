@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cafno_utils.data.read.labelled import is_zarr
+from cafno_utils.data.read.source import Source
 from cafno_utils.storage import write_with
 
 Outcome = tuple[dict[str, Any], str]
@@ -39,6 +40,23 @@ def claim(outputs: list[tuple[Path | None, Any]], reads: list[Path], force: bool
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise ValueError(f"{path} cannot be written: {folder} is not a writable folder")
         taken.append(path)
+
+
+def printable(text: str) -> str:
+    """An SVG file cannot hold a control character."""
+    return "".join(c if c.isprintable() else "?" for c in text)
+
+
+def captions(source: Source, layout: dict[str, Any] | None = None) -> tuple[Any, str]:
+    """For a picture: the grid's names and ends, if it has any, and what the first target is."""
+    layout = layout or source.layout
+    facts = layout.get("targets", [{}])[0]
+    name, units = facts.get("name", ""), facts.get("attrs", {}).get("units")
+    several = len(layout.get("targets", [])) > 1 or len(facts.get("steps") or ()) > 1
+    several |= any(count > 1 for _, count in facts.get("components", ()))
+    notes = [f"in {units}"] * bool(units) + ["first channel"] * several
+    notes += ["real part"] * facts.get("complex", False)
+    return source.layout.get("frame"), printable(", ".join([name, *notes]))
 
 
 def draw(name: str, path: Path | None, *data: Any) -> None:

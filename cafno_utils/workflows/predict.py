@@ -18,7 +18,7 @@ from cafno_utils.model.files import load_model
 from cafno_utils.model.origin import Origin, OutsideRange
 from cafno_utils.model.predict import predict, rollout
 from cafno_utils.progress import warn
-from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw
+from cafno_utils.workflows.outputs import PICTURES, Outcome, captions, claim, draw
 from cafno_utils.workflows.scores import by_step, scores
 
 PREDICT_BYTES = 32  # for each hidden channel at each grid point
@@ -70,6 +70,8 @@ def predict_file(
     with warnings.catch_warnings(record=True, action="always", category=OutsideRange) as caught:
         states = rollout(model, inputs, steps) if steps else predict(model, inputs)[:, None]
     cautions = [str(warning.message) for warning in caught] + _blow_ups(states, steps)
+    for channel, name in enumerate(source.names(0)):
+        cautions = [text.replace(f"input channel {channel} ", f"{name} ") for text in cautions]
     for caution in cautions:
         warn(caution)
     facts, text = _write(out, states, source, origin, steps)
@@ -78,15 +80,16 @@ def predict_file(
     if targets:
         data = Pairs(inputs, targets[0], missing=True)
         data.about = source.about
-        errors, lines = scores(predictions, data, source)
-        table, (more, last) = by_step(model, data)
+        even = ~source.across_gaps()
+        errors, lines = scores(predictions[even], data[even], source)
+        table, (more, last) = by_step(model, data[even])
         facts, text = facts | errors | more, f"{text}\n{lines}{last}"
-    frame = source.layout.get("frame")
+    names = captions(source, saved)
     if steps:
-        draw("rollouts", plot, states, table, frame)
+        draw("rollouts", plot, states, table, names)
     else:
         draw(
-            "predictions", plot, inputs, predictions, targets[0] if targets else None, table, frame
+            "predictions", plot, inputs, predictions, targets[0] if targets else None, table, names
         )
     return facts | {"warnings": cautions}, text
 

@@ -52,6 +52,7 @@ def by_step(model: nn.Module, data: Pairs, **others: nn.Module) -> tuple[Any, Ou
     for name, errors in shown.items():
         label = LABELS.get(str(name), "the model")
         lines.append(f"{label:<12}" + "".join(f"{error:>9.3g}" for error in errors))
+    lines[0] += f"   (mean of {table.attrs['rollouts']})"
     finite = table.astype(object).where(table < math.inf, None)  # JSON has no infinity
     facts = {"rollout": finite.to_dict("list")}
     return table, (facts, "\nrollout  " + "\n         ".join(lines))

@@ -75,6 +75,17 @@ def unreadable(fault: str) -> Array:
     return Array((), np.dtype("O"), np.empty(()).__getitem__, fault=fault)
 
 
+def described(attributes: Any) -> dict[str, str]:
+    """Those of a file's attributes that say what an array is."""
+    found = {
+        key: attributes[key] for key in ("units", "long_name", "standard_name") if key in attributes
+    }
+    return {
+        key: text.decode("latin-1") if isinstance(text, bytes) else str(text)
+        for key, text in found.items()
+    }
+
+
 def rows(shape: Shape) -> Shape:
     """The chunks of an array that is stored in one piece, with its last axis varying fastest."""
     return (*[1] * len(shape[:-1]), *shape[-1:])

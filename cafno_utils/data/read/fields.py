@@ -53,6 +53,14 @@ class Field:
         return {letter: self.length(letter) for letter in SPACE if letter in self.axes}
 
     @property
+    def times(self) -> np.ndarray | None:
+        """Those of all its steps, if the file gives them."""
+        named = "t" in self.axes and self.array.dims
+        points = self.array.coords.get(self.array.dims[self.axes.index("t")]) if named else None
+        dated = points is not None and points.ndim == 1 and hasattr(points.values[0], "__sub__")
+        return points.values if dated else None  # type: ignore[union-attr]
+
+    @property
     def components(self) -> list[str]:
         """A suffix for each channel of one time step."""
         indices = [f"[{c}]" for c in range(self.length("c"))] if self.length("c") > 1 else [""]
@@ -145,4 +153,4 @@ class Field:
         if self.array.dtype.kind == "c":
             kind = ", complex" if self.is_complex else ", real but for round-off"
         turned = f", {self.flipped} reversed" if self.flipped else ""
-        return f"{where} as {self.axes}{dims}{steps}{kind}{turned}"
+        return f"{where} as {self.axes or 'a number'}{dims}{steps}{kind}{turned}"

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from cafno_utils.data.missing import CONVENTIONS, declares_missing, decoded, packing
-from cafno_utils.data.read.array import Array, Index, Listing, rows, unreadable
+from cafno_utils.data.read.array import Array, Index, Listing, described, rows, unreadable
 
 MAX_ALIASES = 10**4  # a few links between groups can give one array endless names
 
@@ -68,6 +68,7 @@ def _array(path: Path, name: str, dataset: h5py.Dataset) -> Array:
         _well_axes(dataset),
         dataset.chunks or rows(dataset.shape),
         declares=declares_missing(attributes),
+        attrs=described(dataset.attrs),
         files=(home, *files),
     )
 

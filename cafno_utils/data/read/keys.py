@@ -134,7 +134,7 @@ class Catalogue:
         """A key is an array's full name, or the end of just one."""
         arrays, key = self.stored | self.shown, key.lstrip("/")
         names = [key] if key in arrays else [k for k in self.shown if k.endswith(f"/{key}")]
-        names = names or [k for k in self.stored if k.endswith(f"/{key}")]
+        names = names or [k for k in self.stored if k.endswith(f"/{key}") or _family(k) == key]
         for name, array in self.stored.items():  # a broken link to a group would hide its arrays
             group = _family(f"{name}/")
             if array.fault and (names or [key])[0].startswith((group, f"{name}/")):

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from cafno_utils.data.missing import CONVENTIONS, declares_missing, decoded, packing
-from cafno_utils.data.read.array import Array, Index, Listing, Unreadable, rows
+from cafno_utils.data.read.array import Array, Index, Listing, Unreadable, described, rows
+from cafno_utils.data.read.times import as_dates
 from cafno_utils.storage import missing_extra
 
 # What a dimension is, by its name, its standard name, its `axis` or its units. The first wins.
@@ -20,10 +21,9 @@ ROLES = {
     "n": r"n|(.*_)?(sample|member|run|realization|ensemble|case|batch|trajectory|sim)s?(_id)?"
     r"|number|ens|seed|simulation|experiment",
     "c": r"c|(channel|component|variable|field|param|parameter)s?|species|var|band",
-    "level": r"(.*_)?(p?lev|level|depth|height|altitude|pressure)s?|depth[tuvw]|isobaric.*",
+    "level": r"(.*_)?([pz]?lev|level|depth|height|altitude|pressure)s?|depth[tuvw]|isobaric.*",
     "x": r"n?[xyz]|r?(lat|lon)|.*(latitude|longitude)|degrees?_(north|east)",
 }
-KEPT_ATTRS = ("units", "long_name", "standard_name")
 CLASSIC = (b"CDF\x01", b"CDF\x02")  # how NetCDF 3 files begin
 
 
@@ -47,7 +47,11 @@ def is_zarr(path: Path) -> bool:
 
 def _role(name: str, coordinate: Any) -> str | None:
     attrs = {} if coordinate is None else coordinate.attrs
-    if coordinate is not None and coordinate.dtype.kind in "Mm":
+    if (
+        coordinate is not None
+        and coordinate.dtype.kind in "MmO"
+        and hasattr(coordinate.values.flat[0], "__sub__")
+    ):
         return "t"
     for clue in (name, *(attrs.get(key, "") for key in ("standard_name", "axis", "units"))):
         for role, pattern in ROLES.items():
@@ -63,12 +67,13 @@ def _axes(sizes: dict[str, int], coords: dict[str, Any]) -> str | None:
     plain array's axis would be: samples if it is first, and otherwise space.
     """
     roles = [_role(name, coords.get(name)) for name in sizes]
-    if roles[:1] == [None] and "n" not in roles:
-        roles[0] = "n"
     roles = [
-        "c" if size == 1 and role not in ("n", "t") else role or "x"
+        "c" if size == 1 and role not in ("n", "t") else role
         for role, size in zip(roles, sizes.values(), strict=True)
     ]
+    if roles[:1] == [None] and "n" not in roles:
+        roles[0] = "n"
+    roles = [role or "x" for role in roles]
     roles = [("c" if "x" in roles else "x") if role == "level" else role for role in roles]
     if roles.count("x") > 3 or roles.count("n") > 1 or roles.count("t") > 1:
         return None
@@ -84,7 +89,7 @@ def _read(dataset: Any, variable: Any, attributes: dict[str, Any], index: Index)
 
 
 def _listing(dataset: Any, prefix: str = "", own: bool = True) -> Listing:
-    coords = {str(name): c.variable for name, c in dataset.coords.items()}
+    coords = {str(name): as_dates(needs(), c.variable) for name, c in dataset.coords.items()}
     bounds = {c.attrs.get("bounds") for c in coords.values()}
     timed = any(_role(str(dim), coords.get(dim)) == "t" for dim in dataset.dims)
     for name, data in dataset.data_vars.items():
@@ -105,7 +110,7 @@ def _listing(dataset: Any, prefix: str = "", own: bool = True) -> Listing:
             declares=declares_missing(attributes),
             dims=tuple(map(str, variable.dims)),
             coords=own_coords,
-            attrs={key: str(variable.attrs[key]) for key in KEPT_ATTRS if key in variable.attrs},
+            attrs=described(variable.attrs),
         )
         yield f"{prefix}/{name}".lstrip("/"), array if timed else _at_one_time(array)
 
@@ -126,7 +131,7 @@ def _at_one_time(array: Array) -> Array:
 
 
 def _groups(xarray: Any, path: Path, **options: Any) -> Listing:
-    # Times stay numbers, which suits any calendar. `decoded` unpacks the values, as for HDF5.
+    # `as_dates` reads the times that can be read, and `decoded` the values, as for HDF5.
     options |= {"decode_times": False, "decode_timedelta": False, "mask_and_scale": False}
     if options["engine"] == "scipy":  # NetCDF 3 has no groups
         groups = {"": xarray.open_dataset(path, cache=False, **options)}

@@ -11,6 +11,7 @@ import numpy as np
 from cafno_utils.data.read.array import Array, Index
 from cafno_utils.data.read.containers import READERS
 from cafno_utils.data.read.labelled import is_zarr
+from cafno_utils.data.read.times import intervals
 
 Runs = dict[str, Array]
 
@@ -125,8 +126,8 @@ def _follow_in_time(runs: Runs, axis: int) -> bool:
     times = [array.coords.get(array.dims[axis]) if array.dims else None for array in runs.values()]
     if any(t is None or t.attrs.get("units") != times[0].attrs.get("units") for t in times):  # type: ignore[union-attr]
         return False
-    steps = np.diff(np.concatenate(times)).astype(float)  # type: ignore[arg-type]
-    return bool(len(steps) and steps.min() > 0 and steps.max() < 1.5 * steps.min())
+    steps = intervals(np.concatenate(times))  # type: ignore[arg-type]
+    return bool(len(steps) and steps.min() > 0 and np.median(steps) < 1.5 * steps.min())
 
 
 def settled(arrays: list[Array], words: list[str | None]) -> list[Array]:

@@ -1,8 +1,5 @@
 """What each channel of a side is: which array, which time step and which component."""
 
-from typing import Any
-
-from cafno_utils.data.read.array import Contradiction
 from cafno_utils.data.read.fields import Field
 
 Slot = tuple[object, int | None, int]
@@ -34,23 +31,3 @@ def feedback_of(inputs: list[Field], targets: list[Field]) -> dict[int, int] | N
     if not set(wanted.values()) <= places.keys():
         return None
     return {j: places[slot] for j, slot in wanted.items()}
-
-
-def require_order(given: list[str], known: list[str], side: str) -> None:
-    """New names are taken in their order. A known one in another's place is a mistake."""
-    if any(a != b and a in known for a, b in zip(given, known, strict=False)):
-        raise Contradiction(
-            f"the model's {side} are {', '.join(known)}, in that order, but here they are "
-            f"{', '.join(given)}: give each array its place"
-        )
-
-
-def follow_model(sides: list[list[Field]], layout: dict[str, Any]) -> None:
-    """Put known fields in the order of a model's `layout`, and give them its complex parts."""
-    for fields, side in zip(sides, ("inputs", "targets"), strict=False):
-        names = [facts["name"] for facts in layout[side]]
-        if {field.found.name for field in fields} == set(names):
-            fields.sort(key=lambda field: names.index(field.found.name))
-        require_order([field.found.name for field in fields], names, side)
-        for field, facts in zip(fields, layout[side], strict=False):
-            field.was_complex = facts.get("complex", False)

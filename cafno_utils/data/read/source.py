@@ -11,6 +11,8 @@ from torch import Tensor
 
 from cafno_utils.data.missing import holes, is_sentinel, markers
 from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
+from cafno_utils.data.read.agreement import follow_model
+from cafno_utils.data.read.array import Contradiction
 from cafno_utils.data.read.axes import FEW, SPACE
 from cafno_utils.data.read.fields import Field
 from cafno_utils.data.read.groups import marks, merge_copies, time_blocks
@@ -18,8 +20,9 @@ from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.read.naming import Time, frame_of, name_fields
 from cafno_utils.data.read.runs import concatenate
-from cafno_utils.data.read.slots import feedback_of, follow_model, imaginary_channels, slots
+from cafno_utils.data.read.slots import feedback_of, imaginary_channels, slots
 from cafno_utils.data.read.spool import Spool
+from cafno_utils.data.read.times import alike, intervals, spacing
 from cafno_utils.data.samples import About, Samples
 from cafno_utils.options import Count, checked, known_options
 from cafno_utils.progress import bar, note
@@ -99,6 +102,10 @@ class Source(Samples):
         }
         if frame := frame_of(self.widest):
             self.layout["frame"] = frame
+        self.times = next((f.times for f in fields if f.times is not None), None)
+        self.layout["spacing"] = step = spacing(self.times)
+        if step and step < 0:
+            raise Contradiction(f"time runs backwards in {self.widest.found.path}: sort it first")
         imaginary = tuple(map(imaginary_channels, self.sides))
         self.about = About(
             self.layout, imaginary, None if inputs_only else feedback_of(*self.sides)
@@ -210,13 +217,17 @@ class Source(Samples):
         windows = len(self.shifts)
         return next(self.slabs(self.count + windows * (self.count > windows)))
 
-    def ungrouped(self) -> Pairs:
+    def _pairs(self) -> Pairs:
         inputs, targets = self.fields()
         return Pairs.of_checked(inputs, targets, None, self.about)
 
+    def unsplit(self) -> Pairs:
+        """All of it in memory, for a use that needs no split, and so no blocks of time."""
+        return self._pairs()[~self.across_gaps()]
+
     def pairs(self) -> Pairs:
         """All of it in memory, grouped so that no split puts related samples on both sides."""
-        pairs = self.ungrouped()
+        pairs = self._pairs()
         return self._grouped(pairs, marks(pairs.inputs))
 
     @cached_property
@@ -231,12 +242,28 @@ class Source(Samples):
     def split(self, *fractions: float, seed: int = 0) -> tuple[Any, ...]:
         return self._spool.split(*fractions, seed=seed)
 
+    def across_gaps(self) -> Tensor:
+        """For each pair that `slide` makes, whether its times are not evenly spaced."""
+        steps = [t for side in self.sides for f in side if "t" in f.axes for t in f.steps]
+        if len(self.shifts) < 2 or not self.layout["spacing"] or self.times is None:
+            return torch.zeros(self.count, dtype=torch.bool)
+        gaps = np.cumsum([0, *~alike(intervals(self.times), self.layout["spacing"])])
+        across = gaps[np.add(self.shifts, max(steps))] > gaps[np.add(self.shifts, min(steps))]
+        if across.mean() > 0.5:
+            raise ValueError(f"{self.widest.found.path} has uneven time steps: resample it first")
+        return torch.from_numpy(np.resize(across, self.count))
+
     def _grouped[S: Samples](self, data: S, prints: np.ndarray) -> S:
         labels = time_blocks(self.count, len(self.shifts), self.overlap)
-        kept = labels >= 0
-        if left_out := int((~kept).sum()):
-            why = f"{left_out} pairs left out, so that blocks of a trajectory share no time step"
-            note(f"{'note':<8} {why}")
+        reasons = {
+            "because they span a gap in time": self.across_gaps(),
+            "so that blocks of a trajectory share no time step": labels < 0,
+        }
+        for why, unwanted in reasons.items():
+            if unwanted.any():
+                note(f"{'note':<8} {int(unwanted.sum())} pairs left out, {why}")
+                labels = labels.masked_fill(unwanted, -1)
+        if not (kept := labels >= 0).all():
             data = data[kept]
         groups = merge_copies(prints, labels)[kept]
         data.groups = groups if len(groups.unique()) < len(groups) else None

@@ -9,7 +9,7 @@ import torch
 
 from cafno_utils.data.metrics import deviation
 from cafno_utils.data.pairs import Pairs
-from cafno_utils.data.read.slots import require_order
+from cafno_utils.data.read.agreement import require_order
 from cafno_utils.model.files import load_model
 from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer

@@ -286,6 +286,9 @@ lesson.verdicts(
 )
 
 # %% [markdown]
+# With 80 seeds, even a gap of a few percent is more than luck, which does not make it important.
+# The box has the mode $k = 0$ as well, so for practical purposes it ties with the rule.
+#
 # Finally, we look at how the errors fell during training.
 
 # %%

@@ -2,6 +2,7 @@
 
 import math
 import time
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -149,3 +150,13 @@ def test_the_command_has_them_all(cafno, capsys):
         assert "another of" in cafno(f"{line} --start m --force --out {out}", fails=True)
     assert main(f"{line} --start m --minutes 60 --out tuned --quiet".split()) == 0
     assert capsys.readouterr().err == "" and len(ca.load_model("tuned").modes) == 2
+
+
+def test_frozen_parameters_stay_as_they_are(trained):
+    start = deepcopy(trained)
+    start.network.lift.requires_grad_(False)
+    tuned = ca.fit(
+        burgers(30, 1, nu=0.03), start=start, epochs=2, keep="last", progress=False
+    ).model
+    assert torch.equal(tuned.network.lift.weight, trained.network.lift.weight)
+    assert not torch.equal(tuned.network.head.weight, trained.network.head.weight)

@@ -109,6 +109,11 @@ def improvement(trials: pd.DataFrame, arm: str, baseline: str) -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis("Dataset")
 
 
+def _rounded(ratio: float) -> str:
+    """Many seeds can tell 1.02 from 1, so that must not be shown as 1."""
+    return f"{ratio:.3g}" if 1 <= ratio < 1.2 else f"{ratio:.2g}"
+
+
 def verdict(trials: pd.DataFrame, arm: str, baseline: str) -> str:
     """One sentence on where `arm` wins and loses, judged by the corrected test of its ratio."""
     stats = paired(trials, baseline)
@@ -117,7 +122,8 @@ def verdict(trials: pd.DataFrame, arm: str, baseline: str) -> str:
         stats.p < LEVEL, np.where(stats.ratio < 1, "better", "worse"), "within seed noise"
     )
     parts = [
-        f"{word} on " + ", ".join(f"{row.problem} (×{row.ratio:.2g})" for row in rows.itertuples())
+        f"{word} on "
+        + ", ".join(f"{row.problem} (×{_rounded(row.ratio)})" for row in rows.itertuples())
         for word, rows in stats.groupby(kind)
     ]
     return f"Against `{baseline}`, the error of `{arm}` is {'; '.join(parts)}."

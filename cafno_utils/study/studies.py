@@ -126,13 +126,7 @@ STUDIES = {
         | {"condition_aware, first layer": STANDARD | WRITE_UP | {"first_layer_mask": True}},
         one_d(80),
         tuned=partial(best_lambda, "fixed_lambda"),
-        fewer_seeds={
-            "box of equal size": 45,
-            "static": 10,
-            "condition_aware with λ": 45,
-            "condition_aware, first layer": 45,
-            "auto": 5,
-        },
+        fewer_seeds={"static": 10, "auto": 5},
     ),
     "write_up_2d": Study(
         LINEAR,

@@ -119,7 +119,7 @@ def fit(
     home = train.inputs.device if isinstance(train, Pairs) else torch.device("cpu")
     # TF32 is off whatever the caller has set: `precision` decides, and for the steps alone.
     with memory_advice(MEMORY_REMEDY), torch.inference_mode(False), tf32(False):
-        task, parts = _task(train, val, config), parts_of(config, model) + own_parts
+        task, parts = _task(train, val, config), parts_of(config, model, own_parts)
         saved = None
         if checkpoint and config.scheme_names() != ["ridge"]:
             saved = Checkpoint(checkpoint, config, task, own_parts, model)

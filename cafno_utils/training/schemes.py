@@ -1,5 +1,7 @@
 """Which parts each scheme has. No other code that trains looks at a scheme's name."""
 
+from collections.abc import Sequence
+
 from cafno_utils.model.operator import Operator
 from cafno_utils.training.config import Config
 from cafno_utils.training.part import Part
@@ -33,8 +35,8 @@ RULES = {
 BRIDGES = {"penalty": PenaltyBridge, "ridge": RidgeBridge, "hessian": HessianBridge}
 
 
-def parts_of(config: Config, start: Operator | None = None) -> list[Part]:
-    """The scheme's parts, in the order in which they act."""
+def parts_of(config: Config, start: Operator | None = None, own: Sequence[Part] = ()) -> list[Part]:
+    """The scheme's parts, in the order in which they act, and then the user's `own`."""
     base, *extensions = config.scheme_names()
     if base == "ridge":
         return [Ridge()]
@@ -46,7 +48,9 @@ def parts_of(config: Config, start: Operator | None = None) -> list[Part]:
     if _auto_with("symmetries", config):
         parts.append(Symmetries())
     parts += _optimising(config)
-    return parts + ([Unrolled(_optimising)] if _auto_with("unrolling", config) else [])
+    if _auto_with("unrolling", config) and not own:  # whose work a second training could undo
+        parts.append(Unrolled(_optimising))
+    return [*parts, *own]
 
 
 def _designing(config: Config) -> list[Part]:

@@ -48,22 +48,19 @@ def later(xarray: Any, times: np.ndarray, starts: Any, leads: Any, step: float |
     if own is None or (step and not alike(spacing(times) or step, step)):
         return step and _plus(times[starts, None], np.asarray(leads) * step)
     places = np.add.outer(starts, leads)
-    if (beyond := places.max() + 1 - len(times)) > 0:
-        rule = (
-            len(times) > 2
-            and times.dtype.kind in "MO"
-            and xarray.infer_freq(xarray.DataArray(times))
-        )
-        if rule:
-            times = np.append(
-                times, xarray.date_range(times[-1], periods=beyond + 1, freq=rule)[1:]
-            )
-        else:
-            times = np.append(
-                times, _plus(times[-1:], np.arange(1, beyond + 1) * (spacing(times) or own))
-            )
+    if (beyond := int(places.max()) + 1 - len(times)) > 0:
+        times = np.append(times, _continued(xarray, times, beyond))
     inside = places.clip(0)
     return times[inside] if (places >= 0).all() else _plus(times[inside], (places - inside) * own)
+
+
+def _continued(xarray: Any, times: np.ndarray, count: int) -> Any:
+    dated = len(times) > 2 and times.dtype.kind in "MO"
+    if rule := dated and xarray.infer_freq(xarray.DataArray(times)):
+        own = getattr(times[-1], "calendar", None)  # only cftime's dates have one
+        calendar = {"calendar": own or "standard", "use_cftime": bool(own)}
+        return xarray.date_range(times[-1], periods=count + 1, freq=rule, **calendar)[1:]
+    return _plus(times[-1:], np.arange(1, count + 1) * np.median(intervals(times)))
 
 
 def _plus(times: np.ndarray, seconds: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Start(Part):
             resamples=bool(old.origin and old.origin.resamples),
         )
         plan = replace(plan, domain=domain, sets=network.modes)
-        model = deepcopy(old).to(task.held.inputs.device).requires_grad_()
+        model = deepcopy(old).to(task.held.inputs.device)
         model.origin = self._origin(plan)
         _refit_ridge(model, plan)
         _make_room(model, task)

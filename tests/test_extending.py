@@ -226,7 +226,7 @@ def test_hooks_are_called_in_the_order_that_part_lists_them():
     def spy(name):
         return lambda *args: calls.append(name) or getattr(ca.Part, name)(*args)
 
-    hooks = [name for name in vars(ca.Part) if not name.startswith("_") and "state" not in name]
+    hooks = [name for name, hook in vars(ca.Part).items() if callable(hook) and "state" not in name]
     part = type("Spy", (ca.Part,), {name: spy(name) for name in hooks})()
     fit(*splits(), ["standard", part], epochs=1, batch_size=100)
     assert calls == hooks

@@ -55,7 +55,7 @@ def test_an_edit_that_can_change_a_result_changes_the_code(module, old, new):
         (OPTIMISER, "MEMORY = 0.6", "def unused(): ...\nMEMORY = (\n0.60)"),
         (OPTIMISER, "closure: Any = None) -> Any", "closure: object = None) -> object"),
         ("cafno_utils.training.task", "nothing to learn", "there is nothing to learn"),
-        ("cafno_utils.model.files", 'safe_open(path, "pt")', 'safe_open(path, "torch")'),
+        ("cafno_utils.model.files", "mask.clone()", "mask.detach()"),
         ("cafno_utils.plots.style", '"font.size"', '"font.weight"'),
         ("cafno_utils.progress", "sys.stdout", "sys.stderr"),
         ("cafno_utils.study.studies", "one_d(80)", "one_d(90)"),

@@ -150,7 +150,7 @@ def test_the_signature_shows_every_option_with_its_default():
     shown = inspect.signature(ca.fit).parameters
     assert {f.name: shown[f.name].default for f in fields(Config)} == {
         f.name: f.default for f in fields(Config)
-    }
+    } | {"epochs": None}  # which depends on `minutes`
 
 
 def test_moments_from_batches_keep_their_digits_under_an_offset():

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 import psutil
 import pytest
@@ -103,3 +104,11 @@ def test_workers_end_when_their_parent_is_killed(tmp_path):
             break
         time.sleep(0.1)
     assert not alive
+
+
+def test_an_absurd_hdf5_file(cafno):
+    with h5py.File("vast.h5", "w") as file:  # unwritten chunks take no room on disk
+        for key in "xy":
+            file.create_dataset(key, (10**15, 32), "f4", chunks=(1, 32))
+    for line in ("analyze vast.h5", "fit vast.h5 --out m"):
+        assert "samples in vast.h5 needs" in cafno(line, fails=True)

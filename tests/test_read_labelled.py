@@ -253,3 +253,23 @@ def test_a_level_of_its_own_stays_a_dimension(cafno):
     cafno(f"fit a.nc {OPTIONS} --scheme ridge --out m")
     found = ca.rollout(ca.load_model("m"), data.isel(time=0), 2)
     xr.testing.assert_allclose(found, data.isel(time=slice(3)), atol=1e-3)
+
+
+def test_a_stride_keeps_the_right_coordinates_of_a_turned_file(cafno):
+    x = climate(random(40, 6, 8), ("sample", "lat", "lon")).sst
+    xr.Dataset({"x": x, "y": 2 * x}).to_netcdf("a.nc")
+    x.sortby("lat").to_dataset(name="x").to_netcdf("turned.nc")
+    cafno("fit a.nc --stride 2 --scheme ridge --out m")
+    cafno("predict m turned.nc --stride 2 --out u.nc")
+    found = xr.load_dataset("u.nc").y
+    xr.testing.assert_allclose(found, 2 * x.sel(lat=found.lat, lon=found.lon), atol=1e-4)
+
+
+def test_tuning_may_move_to_another_region_and_time_step(cafno):
+    data, options = drifting(), f"{OPTIONS} --epochs 1 --scheme standard"
+    data.to_netcdf("a.nc")
+    data.assign_coords(lat=data.lat / 4).isel(time=slice(0, 6, 2)).to_netcdf("b.nc")
+    cafno(f"fit a.nc {options} --width 4 --out m")
+    cafno(f"fit b.nc {options} --start m --out tuned")
+    cafno("predict tuned b.nc --target-time 1 --out u.nc")
+    assert "the same domain" in cafno("predict tuned a.nc --out v.nc", fails=True)

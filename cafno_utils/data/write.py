@@ -104,14 +104,15 @@ def _variable(
     xarray: Any, field: Any, facts: dict[str, Any], source: Source, leads: Any, step: float | None
 ) -> Any:
     """`field` is (samples, windows, frames, *components, *grid)."""
-    inputs = [f for f in source.sides[0] if f.array.dims]
+    inputs = [f for f in (*source.sides[0], source.widest) if f.array.dims]  # the last decides
     names = {a: dim for f in inputs for a, dim in zip(f.axes, f.array.dims, strict=True)}
     space = [names.get(letter, letter) for letter in source.cuts]
     sample, time = names.get("n", "sample"), names.get("t", "time")
     dims = [sample, "start", "step", *(dim for dim, _ in facts["components"]), *space]
     data = xarray.DataArray(field, dims=dims, attrs=facts.get("attrs"))
 
-    cuts = dict(zip(space, source.cuts.values(), strict=True)) | {sample: slice(len(field))}
+    cuts = dict(zip(space, source.widest.as_stored(source.cuts).values(), strict=True))
+    cuts[sample] = slice(len(field))
     known = {name: points for f in inputs for name, points in f.array.coords.items()}
     for name, points in known.items():
         points = points.isel(cuts, missing_dims="ignore").copy()

@@ -13,6 +13,7 @@ from cafno_utils.spectral.reasons import explain
 from cafno_utils.workflows.outputs import PICTURES, Outcome, claim, draw, printable
 
 ANALYSIS_BYTES = 144  # for each entry of a mode's R factor, with the rows that wait to join it
+SAMPLE_BYTES = 32  # for the search for repeated samples
 
 
 def require_analysable(source: Source, budget: int | None) -> None:
@@ -21,6 +22,8 @@ def require_analysable(source: Source, budget: int | None) -> None:
         f"analysing {sum(source.channels)} channels on grid {source.grid}",
         "use a larger --stride or fewer channels",
     )
+    what = f"keeping track of {len(source):,} samples in {source.widest.found.path}"
+    require_memory(SAMPLE_BYTES * len(source), what, "take fewer with --samples")
     if budget is not None:
         ModeSet.lowpass(budget, source.grid)  # refuses more modes than the grid has
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from cafno_utils.data.read import stream
 from cafno_utils.data.read.keys import OTHER_FILE
-from cafno_utils.data.read.source import Source
+from cafno_utils.data.read.source import SIDES, Source
 from cafno_utils.data.samples import Samples
 from cafno_utils.model.files import load_model, save_model
 from cafno_utils.model.operator import evaluate
@@ -110,7 +110,7 @@ def fit_file(files: Files, layout: dict[str, Any], started: float, **options: An
 def _sources(files: Files, layout: dict[str, Any]) -> list[Source]:
     """The data, and then any validation file. Each is read in step with what came before it."""
     origin = getattr(load_model(files.start), "origin", None) if files.start else None
-    source = stream(files.data, **layout, like=origin and origin.layout)
+    source = stream(files.data, **layout, like=_order_of(origin and origin.layout))
     if files.val is None:
         if files.val_targets:
             raise ValueError("--val-targets needs --val")
@@ -119,6 +119,15 @@ def _sources(files: Files, layout: dict[str, Any]) -> list[Source]:
         raise ValueError("the targets are in a file of their own: name --val's with --val-targets")
     layout = layout | {"targets": files.val_targets or layout.get("targets"), "samples": None}
     return [source, stream(files.val, **layout, like=source.layout)]
+
+
+def _order_of(layout: Any) -> dict[str, Any] | None:
+    """What a model's layout says of its channels. Tuning may take it to another region, to other
+    units or to another time step."""
+    if not layout:
+        return None
+    sides = {side: [facts | {"attrs": {}} for facts in layout[side]] for side in SIDES}
+    return layout | sides | {"frame": None, "spacing": None}
 
 
 def _is_large(source: Source) -> bool:

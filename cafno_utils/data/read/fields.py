@@ -123,11 +123,16 @@ class Field:
                 copy = staged(self.array, axis, self._stored)
                 self.found = self.found._replace(array=copy)
 
-    def frames(self, samples: range, times: np.ndarray, space: dict[str, slice]) -> np.ndarray:
-        """(samples, times, components, *grid), of length 1 along any axis that it lacks."""
-        cuts = space | {"n": slice(samples[0], samples[-1] + 1)}
+    def as_stored(self, space: dict[str, slice]) -> dict[str, slice]:
+        """The same points of each axis, counted in the direction of the file."""
+        cuts = dict(space)
         for letter in self.flipped:
             (cuts[letter],) = _slices(np.arange(self.length(letter))[::-1][space[letter]][::-1])
+        return cuts
+
+    def frames(self, samples: range, times: np.ndarray, space: dict[str, slice]) -> np.ndarray:
+        """(samples, times, components, *grid), of length 1 along any axis that it lacks."""
+        cuts = self.as_stored(space) | {"n": slice(samples[0], samples[-1] + 1)}
         indices = [
             tuple((cuts | {"t": cut}).get(letter, slice(None)) for letter in self.axes)
             for cut in _slices(times)

@@ -9,17 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.data.missing import holes, is_sentinel, markers
-from cafno_utils.data.pairs import Pairs, as_fields, as_tensor
+from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.read.agreement import follow_model
 from cafno_utils.data.read.array import Contradiction
 from cafno_utils.data.read.axes import FEW, SPACE
-from cafno_utils.data.read.fields import Field
 from cafno_utils.data.read.groups import marks, merge_copies, time_blocks
 from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.read.naming import Time, frame_of, name_fields
-from cafno_utils.data.read.runs import concatenate
+from cafno_utils.data.read.sides import Side, Windows
 from cafno_utils.data.read.slots import feedback_of, imaginary_channels, slots
 from cafno_utils.data.read.spool import Spool
 from cafno_utils.data.read.times import alike, intervals, spacing
@@ -89,9 +87,7 @@ class Source(Samples):
         stored = max(field.length("n") for field in fields) * len(self.shifts)
         self.count = min(stored, samples or stored)
         require_memory(8 * self.values, f"one sample on grid {self.grid}", "use a larger --stride")
-        # For each side, as its first slab shows them: the points that may be NaN, and those that
-        # are missing although they hold something else.
-        self.holes, self.lost = dict[str, Tensor](), dict[str, Tensor]()
+        self._readers = [Side(*side, self.grid) for side in zip(SIDES, self.sides, strict=False)]
         self.layout: dict[str, Any] = {
             "stored": [int(n) - (a in dropped) for a, n in space.items()],
             "stride": int(stride),
@@ -115,60 +111,9 @@ class Source(Samples):
     def __len__(self) -> int:
         return self.count
 
-    def _windows(self, samples: range, shifts: range) -> Iterator[list[np.ndarray]]:
-        """For each side, its fields as (samples, shifts, channels, *grid). A frame that several
-        pairs need is read once."""
-        fields = [field for side in self.sides for field in side]
-        times = {
-            id(f): np.add.outer(shifts if "t" in f.axes else [0], f.steps).astype(int)
-            for f in fields
-        }
-        frames: dict[object, np.ndarray] = {}
-
-        def windows(field: Field) -> np.ndarray:
-            users = [times[id(other)] for other in fields if other.identity == field.identity]
-            needed, own = np.unique(np.concatenate(users, None)), times[id(field)]
-            if field.identity not in frames:
-                frames[field.identity] = field.frames(samples, needed, self.cuts)
-            values = frames[field.identity]
-            if len(users) > 1 or min(own.shape) > 1:
-                values = values.take(needed.searchsorted(own.ravel()), 1)
-            return values.reshape(len(values), len(own), -1, *values.shape[3:])
-
-        return ([windows(field) for field in side] for side in self.sides)
-
     def _read(self, samples: range, shifts: range, first: int) -> list[Tensor]:
-        sides = []
-        for name, side, parts in zip(
-            SIDES, self.sides, self._windows(samples, shifts), strict=False
-        ):
-            shapes = [(len(samples), len(shifts), field.channels, *self.grid) for field in side]
-            parts = [
-                _spread(part, shape, _dtype(side))
-                for part, shape in zip(parts, shapes, strict=True)
-            ]
-            values = concatenate(parts, 2)
-            values = values.reshape(-1, *values.shape[2:])[: self.count - first]
-            sides.append(self._checked(values, name, side, first))
-        return sides
-
-    def _checked(self, values: np.ndarray, name: str, side: list[Field], first: int) -> Tensor:
-        """The fields, in which NaN is allowed at the holes, and wherever the file declares it."""
-        fields = as_tensor(values, name)
-        declared = torch.tensor([f.array.declares for f in side for _ in range(f.channels)])
-        declared = declared.view(-1, *[1] * len(self.grid))
-        if first == 0:
-            # See `decoded` for why a NaN that is in every sample may now be Inf.
-            lost = fields[0].isinf() & declared
-            self.lost[name] = lost & fields.isinf().all(0) if lost.any() else lost
-            self.lost[name] |= markers(fields)
-        if self.lost[name].any():
-            fields.masked_fill_(self.lost[name] & (fields.isinf() | is_sentinel(fields)), torch.nan)
-        if declared.all():
-            return as_fields(fields, name, True, first)
-        if first == 0:
-            self.holes[name] = holes(fields) | declared
-        return as_fields(fields, name, self.holes[name], first)
+        windows = Windows([f for side in self.sides for f in side], samples, shifts, self.cuts)
+        return [side.read(windows, first, self.count - first) for side in self._readers]
 
     def slabs(self, size: int) -> Iterator[list[Tensor]]:
         """Each side's fields in order, at most `size` pairs at a time."""
@@ -193,8 +138,8 @@ class Source(Samples):
     @property
     def record(self) -> np.dtype:
         """The types and shapes of one pair."""
-        sides = zip(self.sides, self.channels, strict=True)
-        return np.dtype([("", _dtype(side), (channels, *self.grid)) for side, channels in sides])
+        sides = zip(self._readers, self.channels, strict=True)
+        return np.dtype([("", side.dtype, (channels, *self.grid)) for side, channels in sides])
 
     def names(self, side: int) -> list[str]:
         """One for each channel of the inputs (0) or the targets (1)."""
@@ -280,14 +225,3 @@ class Source(Samples):
         if min(self.grid) <= FEW:
             lines.append(f"{'note':<8} if the short grid axis holds channels, name it c in --axes")
         return "\n".join(lines)
-
-
-def _dtype(side: list[Field]) -> np.dtype:
-    return np.dtype("f8" if any(field.needs_float64 for field in side) else "f4")
-
-
-def _spread(values: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """The values, repeated along any axis that they lack."""
-    if values.shape == shape:
-        return values.astype(dtype, copy=False)
-    return np.array(np.broadcast_to(values, shape), dtype, order="C")

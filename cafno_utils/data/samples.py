@@ -81,8 +81,11 @@ class Samples(ABC):
     def _sketches(self) -> np.ndarray:
         count = self.channels[0] * math.prod(self.grid)
         places = np.random.default_rng(0).permutation(count)[:SKETCH_VALUES].tolist()
-        parts = [filled(v).flatten(1)[:, places].cpu() for v, _ in self.batches()]
-        return torch.cat(parts).double().numpy()
+        sketches, done = np.empty((len(self), len(places))), 0
+        for v, _ in self.batches():
+            sketches[done : done + len(v)] = filled(v).flatten(1)[:, places].cpu()
+            done += len(v)
+        return sketches
 
     def ready(self, device: torch.device) -> "Samples":
         """These samples, fit to be read in any order for training on `device`."""

@@ -26,13 +26,14 @@ class Survey:
     """Passes batches through, keeping each input's fingerprint and a few evenly spaced samples."""
 
     def __init__(self, data: Any) -> None:
-        self.data, self.prints = data, list[np.ndarray]()
+        # One buffer: small arrays that outlive their batches would keep the heap from shrinking.
+        self.data, self.prints = data, bytearray()
         self.kept: list[Tensor] = []
 
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         seen, step = 0, 1
         for batch in self.data.batches():
-            self.prints.append(fingerprints(batch[0]))
+            self.prints += fingerprints(batch[0]).tobytes()
             new = [side[-seen % step :: step] for side in batch]
             old = self.kept or [side[:0] for side in batch]
             self.kept = [torch.cat(parts) for parts in zip(old, new, strict=True)]
@@ -44,7 +45,7 @@ class Survey:
 
     @property
     def duplicates(self) -> int:
-        prints = np.vstack(self.prints)
+        prints = np.frombuffer(self.prints, np.int64).reshape(-1, self.kept[0].shape[1])
         return len(prints) - len(np.unique(prints, axis=0))
 
 

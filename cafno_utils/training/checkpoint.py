@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from inspect import signature
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import torch
 
@@ -14,7 +14,7 @@ from cafno_utils.model.fno import per_layer
 from cafno_utils.model.operator import Operator
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
-from cafno_utils.storage import write_with
+from cafno_utils.storage import atomic
 from cafno_utils.training.config import LR, Config
 from cafno_utils.training.domain import Domain
 from cafno_utils.training.part import Part
@@ -78,6 +78,15 @@ def _read(path: Path, lr: float | None) -> dict[str, Any]:
     return state
 
 
+def _write(state: dict[str, Any], path: Path) -> None:
+    """Straight to the file, since a copy in memory would be several times the model."""
+    with path.open("wb") as file:
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:  # torch's own, on top of the one that says the disk is full
+            raise error.__context__ or error from None
+
+
 class Checkpoint:
     """The file at `path`, for one fit: another's data or options are refused, not overwritten."""
 
@@ -126,17 +135,13 @@ class Checkpoint:
         states = {name: part.state_dict() for name, part in _named(parts).items()}
         state = {"format": FORMAT, "earlier": self.is_earlier, "parts": states}
         state |= self.identity | trainer.state_dict()
-
-        def write(file: IO[bytes]) -> None:
-            torch.save(state, file)
-            file.seek(0)
-            if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(file):
+        with atomic(self.path) as scratch:
+            _write(state, scratch)
+            if unreadable := torch.serialization.get_unsafe_globals_in_checkpoint(scratch):
                 raise ValueError(
                     f"a part's state_dict holds {unreadable[0]}, which could not be read back: "
                     "give only tensors, and Python's own numbers, text, lists and dicts"
                 )
-
-        write_with(self.path, write)
 
     def restore(self, trainer: Trainer, parts: Sequence[Part]) -> None:
         if self.state:

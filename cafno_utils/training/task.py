@@ -1,5 +1,6 @@
 """The data of one fit, and what is measured from it. Each measurement is made at most once."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,19 +30,20 @@ class Moments:
 
     @classmethod
     def of(cls, batches: Iterable[Tensor]) -> "Moments":
-        samples, ranges = 0, []
+        samples = 0
         for fields in batches:
             if not samples:  # sums about one sample lose no digits to a large offset
                 origin = filled(fields[:1].double())[0]
                 total, squares, counts = torch.zeros(3, *origin.shape).to(origin)
+                low, high = (fields.new_full((len(origin),), end) for end in (math.inf, -math.inf))
             change, whole = fields - origin, filled(fields)
             counts += len(fields) if whole is fields else (~fields.isnan()).sum(0)
             total += change.nansum(0)
             squares += change.square_().nansum(0)
-            ranges += [f(whole, (0, *over_grid(whole))) for f in (torch.amin, torch.amax)]
+            low.clamp_(max=whole.amin((0, *over_grid(whole))))
+            high.clamp_(min=whole.amax((0, *over_grid(whole))))
             samples += len(fields)
         mean, square = total / counts.clamp_min(1), squares / counts.clamp_min(1)
-        low, high = torch.stack(ranges).aminmax(dim=0)
         return cls(origin + mean, square - mean.square(), counts, samples, low, high)
 
     @cached_property

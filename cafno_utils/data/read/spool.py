@@ -30,12 +30,12 @@ class Spool(Samples):
         what = f"keeping track of {len(source):,} samples"
         require_memory(INDEX_BYTES * len(source), what, "take fewer with --samples")
         self.grid, self.channels, self.record = source.grid, source.channels, record
-        self.rows, self.about, prints = torch.arange(len(source)), source.about, []
+        self.rows, self.about, prints = torch.arange(len(source)), source.about, bytearray()
         self.file = scratch_file(len(source) * record.itemsize)
         for inputs, targets in source.batches():
-            prints.append(fingerprints(inputs, targets))
+            prints += fingerprints(inputs, targets).tobytes()  # one buffer, as in `Survey`
             self.file.write(np.rec.fromarrays([inputs.numpy(), targets.numpy()], record).tobytes())
-        self.prints = np.vstack(prints)
+        self.prints = np.frombuffer(prints, np.int64).reshape(len(source), -1)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -35,7 +35,7 @@ GRIDS: dict[str, tuple[str, int, Callable[[int, int, int], ca.Pairs]]] = {
         lambda n, m, s: ca.generate(n=n, grid=(m, m), seed=s, **FLOW),
     ),
 }
-SEEDS = range(300, 400)  # the defaults were developed on others
+SEEDS = range(400, 500)  # the defaults were developed on others
 RUNS = {"burgers": 20, "kuramoto_sivashinsky": 5, "navier_stokes": 5}
 
 
@@ -101,7 +101,7 @@ def stored(measure: Callable[..., list[Row]], *arguments: Any) -> list[Row]:
 def main() -> None:
     jobs = {
         "Finer grids": [(finer_grids, name) for name in GRIDS],
-        "Rollouts": [(rollout, name, seed) for name in RUNS for seed in range(RUNS[name])],
+        "Rollouts": [(rollout, name, seed) for name in RUNS for seed in SEEDS[: RUNS[name]]],
         "Random operators": [(random_operator, seed) for seed in SEEDS],
     }
     tables: dict[str, list[Row]] = {}

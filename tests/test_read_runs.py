@@ -159,3 +159,20 @@ def test_a_file_with_just_one_of_the_numbered_groups(cafno):
     cafno("fit all.h5 --inputs a --targets b --scheme ridge --out m")
     cafno("predict m one.h5 --out u.npy")
     np.testing.assert_allclose(np.load("u.npy")[0, 0], 2 * x[7], atol=1e-4)
+
+
+def test_the_recipe_for_the_well_trains_from_disk(cafno, monkeypatch):
+    monkeypatch.setattr("cafno_utils.workflows.fit.STREAM_BYTES", 0)
+    flags = {"sample_varying": True, "time_varying": True, "dim_varying": [True, True]}
+    shapes = {"t0_fields/density": (), "t0_fields/pressure": (), "t1_fields/velocity": (2,)}
+    for seed, name in enumerate(("train/a", "train/b", "valid/a")):
+        Path(name).parent.mkdir(exist_ok=True)
+        with h5py.File(f"{name}.hdf5", "w") as file:
+            for i, (key, components) in enumerate(shapes.items()):
+                start = random(4, 8, 12, *components, seed=3 * seed + i)
+                file[key] = np.stack([0.9**t * start for t in range(5)], 1)
+                file[key].attrs.update(flags)
+    keys = "--inputs density,pressure,velocity --targets density,pressure,velocity"
+    facts = cafno(f"fit train --val valid --stride 2 {keys} {OPTIONS} --epochs 1 --width 4 --out m")
+    assert facts["samples"] == {"train": 28, "val": 16, "test": 4}
+    assert len(facts["rollout"]["error"]) == 4 and max(facts["rollout"]["error"]) < 1e-4

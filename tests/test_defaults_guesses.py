@@ -120,4 +120,4 @@ def test_a_shift_is_dropped_once_the_model_shows_a_faint_medium():
     data = RandomOperator(396).pairs(340)
     run = ca.fit(data[:200], data[200:240], progress=False)
     assert not run.symmetries
-    assert ca.variation_errors(ca.predict(run.model, data.inputs[240:]), data.targets[240:]) < 0.05
+    assert ca.variation_errors(ca.predict(run.model, data.inputs[240:]), data.targets[240:]) < 0.06

@@ -231,10 +231,14 @@ def test_copies_stay_on_one_side_of_a_split(write):
 
 
 def test_trajectories_that_all_start_at_rest_can_still_be_split(write):
-    u = random(6, 4, 8)
-    u[:, 0], u[5] = 0, np.r_[np.zeros((1, 8)), u[2, 1:]]
+    u = random(12, 6, 8)
+    u[:, 0] = 0
+    u[5] = u[2]
     data = ca.load(write("data.npz", u=u), axes="ntx", input_time=0, target_time=1, slide=1)
-    assert data.groups[::3].tolist() == [0, 1, 2, 3, 4, 2]
+    for seed in range(5):
+        train, test = data.split(0.5, 0.5, seed=seed)
+        assert min(len(train), len(test)) >= 15 and len(train) + len(test) >= 55
+        assert torch.cdist(train.targets[:, 0], test.targets[:, 0]).min() > 0.1
 
 
 def test_the_endpoint_is_dropped_before_striding(write):

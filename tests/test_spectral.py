@@ -178,11 +178,11 @@ def test_data_with_nothing_to_compare():
 def test_edges_are_found_axis_by_axis():
     data = ca.generate("poisson", 40, (32, 32))
     cropped = ca.Pairs(data.inputs[..., :20], data.targets[..., :20])
-    assert (edge_jump(data) > JUMP).tolist() == [False, False]
-    assert (edge_jump(cropped) > JUMP).tolist() == [False, True]
+    assert (edge_jump(data.inputs, data.targets) > JUMP).tolist() == [False, False]
+    assert (edge_jump(cropped.inputs, cropped.targets) > JUMP).tolist() == [False, True]
     assert not has_mean_field(ca.analyze(data))
     ramp = torch.linspace(0, 1, 32).expand_as(data.inputs)
-    assert not (edge_jump(ca.Pairs(torch.cat([data.inputs, ramp], 1), data.targets)) > JUMP).any()
+    assert not (edge_jump(torch.cat([data.inputs, ramp], 1), data.targets) > JUMP).any()
 
 
 def test_the_best_box_follows_the_energy():

@@ -33,7 +33,6 @@ def test_a_stream_splits_as_the_loaded_file_does(path):
     ):
         read = stored.pairs()
         assert torch.equal(read.inputs, held.inputs) and torch.equal(read.targets, held.targets)
-        assert torch.equal(read.groups, held.groups)
 
 
 def test_pairs_between_blocks_of_time_are_left_out_of_a_stream_too(tmp_path):

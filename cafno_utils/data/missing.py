@@ -30,8 +30,12 @@ def is_sentinel(values: Tensor) -> Tensor:
 
 def holes(fields: Tensor) -> Tensor:
     """The points (channels, *grid) that are NaN in every sample, or the same sentinel."""
+    return always_nan(fields) | markers(fields)
+
+
+def always_nan(fields: Tensor) -> Tensor:
     found = fields[0].isnan()
-    return (fields.isnan().all(0) if found.any() else found) | markers(fields)
+    return fields.isnan().all(0) if found.any() else found
 
 
 def markers(fields: Tensor) -> Tensor:

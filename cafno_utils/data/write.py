@@ -122,20 +122,22 @@ def _variable(
     if source.times is not None and leads is not None:
         starts = np.add(source.shifts, max(f.steps[-1] for f in source.sides[0]))
         if (times := later(xarray, source.times, starts, leads, step)) is not None:
-            data.coords[time] = _without_bounds(
-                xarray.Variable(("start", "step"), times, known[time].attrs)
-            )
-    plain = [
-        "start",
-        "step",
-        *(dim for dim, _ in facts["components"] if dim not in source.widest.array.dims),
-    ]
-    lacks_samples = inputs and "n" not in names
-    data = data.squeeze([d for d in plain + [sample] * bool(lacks_samples) if data.sizes[d] == 1])
+            dated = xarray.Variable(("start", "step"), times, known[time].attrs)
+            data.coords[time] = _without_bounds(dated)
+
+    added = ["start", "step", *(dim for dim, _ in facts["components"])]
+    added += [sample] if inputs and "n" not in names else []
+    return _like_the_file(data, source.widest.array.dims, added, time)
+
+
+def _like_the_file(data: Any, stored: tuple[str, ...], added: list[str], time: str) -> Any:
+    """Drop the `added` dimensions that have length one, and give the rest the `stored` order."""
+    lone = [dim for dim in added if data.sizes[dim] == 1]
+    data = data.squeeze([dim for dim in lone if dim in ("start", "step") or dim not in stored])
     if time in data.coords and data[time].ndim < 2:
         along = data[time].dims
         data = data.swap_dims({along[0]: time}) if along else data.expand_dims(time)
-    order = [dim for dim in source.widest.array.dims if dim in data.dims]
+    order = [dim for dim in stored if dim in data.dims]
     return data.transpose(*(order if len(order) == data.ndim else data.dims))
 
 

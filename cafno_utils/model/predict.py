@@ -107,7 +107,8 @@ def _feedback(model: nn.Module, d_in: int, d_out: int, history: int | None) -> d
         raise ValueError(
             f"the model maps {d_in} channel(s) to {d_out}, and its training data did not show how "
             "its output gives its next input: train it on steps of trajectories, with every input "
-            "that changes in time among the targets, or give ca.rollout the option history"
+            "that changes in time among the targets. In Python, ca.rollout can be told instead, "
+            "by its option history"
         )
     return window_feedback(d_in, d_out, 1)
 

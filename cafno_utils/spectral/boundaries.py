@@ -9,11 +9,13 @@ from cafno_utils.spectral.analysis import Spectrum, power
 JUMP = 1.5  # a periodic field's jump is about 1
 ROUND_OFF = 1e-5  # relative; generous for values that passed through float32
 MEAN_SAMPLES = 64
+MEAN_MARGIN = 2  # the mean field's jump counts this many times less
+LEAST_POINTS = 8  # of an axis, for its edges to be told from its inside
 GAPS = (0, 0.5, 1)  # cells from a wall to the first point: on it, a cell's centre, or one inside
 CLEAR = 0.2  # how much better than any other gap the true one must fit
 
 
-def edge_jump(data: Pairs) -> Tensor:
+def edge_jump(*sides: Tensor) -> Tensor:
     """Per axis, the RMS second difference across the domain's edge over that just inside it.
 
     It is about 1 for periodic fields, and larger where they jump or kink on wrapping round. The
@@ -28,8 +30,8 @@ def edge_jump(data: Pairs) -> Tensor:
         return bend.reshape(*bend.shape[:3], -1)
 
     jumps = []
-    for axis in range(2, 2 + len(data.grid)):
-        bend = torch.cat([bends(side, axis) for side in (data.inputs, data.targets)], 2)
+    for axis in range(2, sides[0].ndim):
+        bend = torch.cat([bends(side, axis) for side in sides], 2)
         bend = bend - bend[:1]  # now exactly zero where the samples agree
         bend = bend.masked_fill(bend.isnan().any(1, keepdim=True), 0)
         squares = (bend - bend.mean(0)).square().sum(3)
@@ -37,7 +39,6 @@ def edge_jump(data: Pairs) -> Tensor:
         squares = (squares / squares.sum(1, keepdim=True)).nansum(0)
         across, inside = squares[1:3].sum(0), squares[::3].sum(0)
         jumps.append(torch.where(across > 0, across / inside, 1).max().sqrt())
-    sides = (data.inputs, data.targets)
     return torch.stack([torch.stack(jumps), *map(_mean_jump, sides)]).amax(0)
 
 
@@ -52,7 +53,7 @@ def _mean_jump(fields: Tensor) -> Tensor:
         sizes = bend.nan_to_num().square().movedim(axis, 1).unsqueeze(-1).flatten(2).sum(2).sqrt()
         across = torch.maximum(sizes[:, 0], sizes[:, -1])
         inside = torch.cat([sizes[:, 1:-1], ROUND_OFF * across[:, None]], 1).amax(1)
-        ratios = (across / inside / 2).nan_to_num(0) * (mean.shape[axis] >= 8)
+        ratios = (across / inside / MEAN_MARGIN).nan_to_num(0) * (mean.shape[axis] >= LEAST_POINTS)
         jumps.append(torch.cat([ratios, ratios.new_zeros(1)]).max())
     return torch.stack(jumps)
 
@@ -72,8 +73,8 @@ def repeats_endpoint(data: Pairs, axis: int) -> bool:
     tolerance = ROUND_OFF * lines.abs().amax((0, 2))
     closes = ((last - first).abs().amax(1) <= tolerance).all()
     moves = ((second - first).abs().amax(1) > 100 * tolerance).any()  # not just flat there
-    shorter = tuple(m - (i == axis) for i, m in enumerate(data.grid))
-    return bool(closes and moves and edge_jump(data.cropped(shorter))[axis] <= JUMP)
+    shorter = (side.narrow(2 + axis, 0, n - 1) for side in (data.inputs, data.targets))
+    return bool(closes and moves and edge_jump(*shorter)[axis] <= JUMP)
 
 
 def wall_gap(data: Pairs, axis: int, far: bool) -> float | None:
@@ -82,7 +83,7 @@ def wall_gap(data: Pairs, axis: int, far: bool) -> float | None:
     A boundary condition fixes a value or a slope on the wall. So we continue the fields by a cubic,
     and look for the place where one of the two is the same in every sample.
     """
-    if data.grid[axis] < 8:
+    if data.grid[axis] < LEAST_POINTS:
         return None
     near = _variation(data, axis, [-1, -2, -3, -4] if far else [0, 1, 2, 3]).cpu()
     places = torch.tensor(GAPS)[:, None] + torch.arange(4)  # of the points, from each wall

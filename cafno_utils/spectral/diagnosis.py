@@ -108,7 +108,7 @@ class Diagnosis:
             "xyz"[axis]: "repeated endpoint"
             if repeats_endpoint(self.survey, axis)
             else ("not periodic" if jump > JUMP else "periodic")
-            for axis, jump in enumerate(edge_jump(self.survey).tolist())
+            for axis, jump in enumerate(edge_jump(self.survey.inputs, self.survey.targets).tolist())
         }
 
     @cached_property

@@ -25,7 +25,8 @@ class Domain:
 
     @classmethod
     def of(cls, task: Task, config: Config, bounded: tuple[bool, ...] = ()) -> "Domain":
-        grid, bounded = task.train.grid, bounded or tuple((edge_jump(task.held) > JUMP).tolist())
+        grid, held = task.train.grid, task.held
+        bounded = bounded or tuple((edge_jump(held.inputs, held.targets) > JUMP).tolist())
         padding = config.padding
         if padding is None:
             padding = tuple(PADDING * edge for edge in bounded)

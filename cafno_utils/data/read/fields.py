@@ -15,6 +15,7 @@ from cafno_utils.data.read.axes import SPACE
 from cafno_utils.data.read.keys import Found
 from cafno_utils.data.read.runs import concatenate
 from cafno_utils.data.read.staging import BLOCK_VALUES, staged
+from cafno_utils.data.read.times import can_be_times
 
 REREADS = 4  # of each stored chunk, from which a scratch copy is quicker
 
@@ -56,9 +57,9 @@ class Field:
     def times(self) -> np.ndarray | None:
         """Those of all its steps, if the file gives them."""
         named = "t" in self.axes and self.array.dims
-        points = self.array.coords.get(self.array.dims[self.axes.index("t")]) if named else None
-        dated = points is not None and points.ndim == 1 and hasattr(points.values[0], "__sub__")
-        return points.values if dated else None  # type: ignore[union-attr]
+        dim = self.array.dims[self.axes.index("t")] if named else ""
+        points: Any = self.array.coords.get(dim)
+        return points.values if can_be_times(points) and points.ndim == 1 else None
 
     @property
     def components(self) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from cafno_utils.data.missing import CONVENTIONS, declares_missing, decoded, packing
 from cafno_utils.data.read.array import Array, Index, Listing, Unreadable, described, rows
-from cafno_utils.data.read.times import as_dates
+from cafno_utils.data.read.times import as_dates, can_be_times
 from cafno_utils.storage import missing_extra
 
 # What a dimension is, by its name, its standard name, its `axis` or its units. The first wins.
@@ -47,11 +47,7 @@ def is_zarr(path: Path) -> bool:
 
 def _role(name: str, coordinate: Any) -> str | None:
     attrs = {} if coordinate is None else coordinate.attrs
-    if (
-        coordinate is not None
-        and coordinate.dtype.kind in "MmO"
-        and hasattr(coordinate.values.flat[0], "__sub__")
-    ):
+    if can_be_times(coordinate) and coordinate.dtype.kind in "MmO":
         return "t"
     for clue in (name, *(attrs.get(key, "") for key in ("standard_name", "axis", "units"))):
         for role, pattern in ROLES.items():

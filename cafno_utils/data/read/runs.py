@@ -87,7 +87,13 @@ def stacked(runs: Runs, repeats: Sequence[int] | int = 1) -> Array:
     order = np.arange(len(arrays)).repeat(repeats)
 
     def read(index: Index) -> np.ndarray:
-        return concatenate([arrays[i].read(index[1:])[None] for i in order[index[0]]], 0)
+        # Filled run by run, so that each one's own array is still in the cache, and is reused.
+        cut = [len(range(n)[part]) for n, part in zip(like.shape, index[1:], strict=True)]
+        dtype = np.result_type(like.dtype, np.float32) if like.declares else like.dtype
+        values = np.empty((len(wanted := order[index[0]]), *cut), dtype)
+        for place, i in enumerate(wanted):
+            values[place] = arrays[i].read(index[1:])
+        return values
 
     return replace(
         like,

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.data.missing import holes, is_sentinel, markers
+from cafno_utils.data.missing import always_nan, is_sentinel, markers
 from cafno_utils.data.pairs import as_fields, as_tensor
 from cafno_utils.data.read.fields import Field
 from cafno_utils.data.read.runs import concatenate
@@ -78,5 +78,5 @@ class Side:
         if declared.all():
             return as_fields(values, self.name, True, first)
         if first == 0:
-            self.holes = holes(values) | declared
+            self.holes = always_nan(values) | declared
         return as_fields(values, self.name, self.holes, first)

@@ -13,7 +13,7 @@ from cafno_utils.data.pairs import Pairs
 from cafno_utils.data.read.agreement import follow_model
 from cafno_utils.data.read.array import Contradiction
 from cafno_utils.data.read.axes import FEW, SPACE
-from cafno_utils.data.read.groups import marks, merge_copies, time_blocks
+from cafno_utils.data.read.groups import time_blocks
 from cafno_utils.data.read.keys import Keys, find_arrays
 from cafno_utils.data.read.limits import require_memory
 from cafno_utils.data.read.naming import Time, frame_of, name_fields
@@ -171,14 +171,12 @@ class Source(Samples):
         return self._pairs()[~self.across_gaps()]
 
     def pairs(self) -> Pairs:
-        """All of it in memory, grouped so that no split puts related samples on both sides."""
-        pairs = self._pairs()
-        return self._grouped(pairs, marks(pairs.inputs))
+        """All of it in memory, grouped so that no split parts the pairs of a trajectory."""
+        return self._grouped(self._pairs())
 
     @cached_property
     def _spool(self) -> Spool:
-        spool = Spool(self, self.record)
-        return self._grouped(spool, spool.prints[:, : self.channels[0]])
+        return self._grouped(Spool(self, self.record))
 
     def __getitem__(self, samples: Any) -> Spool:
         """The samples that `load` would give at this index, but on disk."""
@@ -198,7 +196,7 @@ class Source(Samples):
             raise ValueError(f"{self.widest.found.path} has uneven time steps: resample it first")
         return torch.from_numpy(np.resize(across, self.count))
 
-    def _grouped[S: Samples](self, data: S, prints: np.ndarray) -> S:
+    def _grouped[S: Samples](self, data: S) -> S:
         labels = time_blocks(self.count, len(self.shifts), self.overlap)
         reasons = {
             "because they span a gap in time": self.across_gaps(),
@@ -210,7 +208,7 @@ class Source(Samples):
                 labels = labels.masked_fill(unwanted, -1)
         if not (kept := labels >= 0).all():
             data = data[kept]
-        groups = merge_copies(prints, labels)[kept]
+        groups = labels[kept]
         data.groups = groups if len(groups.unique()) < len(groups) else None
         return data
 

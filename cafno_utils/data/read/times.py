@@ -17,6 +17,11 @@ def as_dates(xarray: Any, points: Any) -> Any:
     return points
 
 
+def can_be_times(points: Any) -> bool:
+    """Whether a coordinate holds numbers or dates, and not labels."""
+    return points is not None and hasattr(points.values.flat[0], "__sub__")
+
+
 def intervals(times: np.ndarray) -> np.ndarray:
     """From each time to the next, in seconds if they are dates or durations."""
     steps = np.diff(times)

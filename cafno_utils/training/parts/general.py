@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import torch
 
-from cafno_utils.data.pairs import Pairs
 from cafno_utils.model.operator import RidgeBranch, evaluate
 from cafno_utils.spectral.boundaries import edge_jump
 from cafno_utils.spectral.noise import relative_noise
@@ -28,7 +27,7 @@ class HiddenWalls(Part):
             return plan
         left = held.targets - evaluate(RidgeBranch.fit(task.spectrum), held.inputs)
         independent = len(held if held.groups is None else held.groups.unique())
-        jumps = edge_jump(Pairs(left, left, missing=True)) > max(1.25, 1 + 4 / independent**0.5)
+        jumps = edge_jump(left) > max(1.25, 1 + 4 / independent**0.5)
         bounded = tuple(map(max, plan.domain.bounded, jumps.tolist()))
         return replace(plan, domain=Domain.of(task, plan.config, bounded))
 

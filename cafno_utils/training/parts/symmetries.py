@@ -108,14 +108,15 @@ class Symmetries(Part):
             """One for each channel: a symmetry must hold for all."""
             return channel_errors(evaluate(trainer.model, f(data.inputs)), g(data.targets)).mean(0)
 
-        rises = ((val[:SCREEN], SCREEN_RISE), (val, 1 + RISE * min(trainer.gap, MOST_GAP)))
-        tests = [(data, rise * errors(data)) for data, rise in rises]
+        few = val[:SCREEN]
+        screen = SCREEN_RISE * errors(few)
+        allowed = (1 + RISE * min(trainer.gap, MOST_GAP)) * errors(val)
         for name, maps in candidates(trainer).items():
             if name not in self.names:
-                if all((errors(data, *maps) <= allowed).all() for data, allowed in tests):
+                if (errors(few, *maps) <= screen).all() and (errors(val, *maps) <= allowed).all():
                     self.names.append(name)
             # The unshifted samples still teach a faint pattern in space, which then shows here.
-            elif name.startswith("shift") and (errors(val, *maps) > DISPROVED * tests[1][1]).any():
+            elif name.startswith("shift") and (errors(val, *maps) > DISPROVED * allowed).any():
                 self.names.remove(name)
 
     def after_training(self, trainer: Trainer, run: Run) -> None:

@@ -115,6 +115,16 @@ def test_a_file_never_loses_a_change_in_silence(tmp_path, change):
         ca.save_model(model, tmp_path / "m")
 
 
+@pytest.mark.parametrize("scheme", ["auto", "ridge"])
+@pytest.mark.parametrize("module", ["", "ridge"])
+def test_nor_a_hook_outside_the_network(tmp_path, scheme, module):
+    size = {"epochs": 1, "width": 4} if scheme == "auto" else {}
+    model = ca.fit(ca.generate("heat", 40, 16), None, scheme, progress=False, **size).model
+    model.get_submodule(module).register_forward_hook(lambda module, inputs, output: 2 * output)
+    with pytest.raises(ValueError, match="would load as another"):
+        ca.save_model(model, tmp_path / "m")
+
+
 class Everything(ca.FourierLayer):
     """What people put in a layer."""
 

@@ -106,3 +106,11 @@ def test_a_model_of_parameters_alone(cafno):
     torch.testing.assert_close(ca.predict(ca.load_model("m"), p[:4]).numpy(), np.load("u.npy"))
     assert ca.relative_l2(np.load("u.npy")[:, 0], u[:4]) < 0.1
     assert ca.Pairs(p, u).inputs.shape == (120, 2, 32)
+
+
+@pytest.mark.parametrize("grid", [(16,), (6, 8)])
+def test_one_field_may_be_shared_by_all_the_samples(tmp_path, grid):
+    a, v, u = random(10, *grid), random(*grid, seed=1), random(10, *grid, seed=2)
+    np.savez(path := tmp_path / "data.npz", a=a, v=v, u=u)
+    inputs = np.stack(np.broadcast_arrays(a, v), 1)
+    check(path, inputs, u[:, None], inputs="a,v", targets="u")

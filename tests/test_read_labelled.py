@@ -273,3 +273,11 @@ def test_tuning_may_move_to_another_region_and_time_step(cafno):
     cafno(f"fit b.nc {options} --start m --out tuned")
     cafno("predict tuned b.nc --target-time 1 --out u.nc")
     assert "the same domain" in cafno("predict tuned a.nc --out v.nc", fails=True)
+
+
+@pytest.mark.parametrize("time", ["time", "t"])
+def test_a_rollout_from_a_snapshot_has_its_times(time):
+    truth = drifting().assign_coords(time=100 + 2.5 * np.arange(6)).rename(time=time)
+    model = ca.fit(ca.load(truth, **STEP), scheme="ridge").model
+    found = ca.rollout(model, truth.isel({time: 1}), 3)
+    np.testing.assert_allclose(found[time], truth[time][1:5])

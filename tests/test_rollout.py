@@ -99,3 +99,26 @@ def test_training_on_several_steps_helps_with_noise_and_never_hurts_on_validatio
     )
     assert alone.steps_trained == 1 and (longer.steps_trained == STEPS or not noise)
     assert longer.rollout.error.mean() <= alone.rollout.error.mean()
+
+
+def test_a_channel_that_is_nearly_empty_at_a_mode_gets_no_huge_gain():
+    """At the shortest wave, only the second channel has more than a trace, which a nonlinear term
+    feeds. A fit may explain that by the first channel's trace."""
+    rng = np.random.default_rng(0)
+    u = [np.fft.irfft(rng.standard_normal((12, 2, 9)) * (np.arange(9) < 3), 16)]
+    for _ in range(8):
+        a, b = u[-1].transpose(1, 0, 2)
+        fed = 1e-4 * (a**2).mean(-1, keepdims=True) * (-1.0) ** np.arange(16)
+        u.append(np.stack([0.9 * a + 1e-7 * fed, 0.5 * b + 0.1 * a**2 + fed], 1))
+    runs = ca.Trajectories(np.stack(u, 1))
+    model, x = ca.fit(runs, scheme="ridge").model, runs.states[:, 3]
+    nudge = 1e-6 * (-1.0) ** torch.arange(16)
+    assert (model(x + nudge) - model(x)).abs().max() < 1e-5
+
+
+def test_a_rollout_that_leaves_the_training_range_is_reported():
+    start = torch.randn(12, 1, 16, generator=torch.Generator().manual_seed(0))
+    growing = ca.Trajectories(torch.stack([1.5**t * start for t in range(4)], 1))
+    model = ca.fit(growing, scheme="ridge").model
+    with pytest.warns(UserWarning, match="at step 11, input channel 0 .* far outside"):
+        ca.rollout(model, start, 12)

@@ -35,6 +35,13 @@ def test_a_stream_splits_as_the_loaded_file_does(path):
         assert torch.equal(read.inputs, held.inputs) and torch.equal(read.targets, held.targets)
 
 
+def test_a_part_of_a_stream_remembers_that_it_is_complex(tmp_path):
+    z = np.random.default_rng(0).standard_normal((60, 32), np.float32).view(np.complex64)
+    np.savez(path := tmp_path / "z.npz", x=z, y=1j * z)
+    model = ca.fit(ca.stream(path)[:50].pairs(), None, "ridge").model
+    np.testing.assert_allclose(ca.predict(model, z[50:, None])[:, 0], 1j * z[50:], atol=1e-4)
+
+
 def test_pairs_between_blocks_of_time_are_left_out_of_a_stream_too(tmp_path):
     np.save(path := tmp_path / "u.npy", np.random.default_rng(0).random((1, 90, 8)))
     layout = {"axes": "ntx", "input_time": 0, "target_time": 1, "slide": 1}

@@ -92,16 +92,43 @@ def _rebuild(about: dict[str, Any], tensors: dict[str, Tensor], layer: type[Four
     return model.eval()
 
 
-def _comes_back(network: FNO, about: dict[str, Any]) -> bool:
-    """Whether the network that `about` describes gives the same output from the same weights."""
+def _contents(model: Operator | FNO) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The header and the tensors of its file."""
+    network, _ = _sides(model)
+    about: dict[str, Any] = {"format": FORMAT, "operator": network is not model, "network": None}
+    if network is not None:
+        about["network"] = {name: plain(getattr(network, name)) for name in NETWORK}
+        about |= {"layers": len(network.layers), "layer": type(network.layers[0]).__name__}
+    tensors = weights(model)
+    if isinstance(model, Operator) and (origin := model.origin):
+        facts = {field.name: getattr(origin, field.name) for field in fields(origin)}
+        masks = {f"origin.{name}": facts.pop(name) for name in MASKS}
+        tensors |= {name: mask.clone() for name, mask in masks.items() if mask is not None}
+        about["origin"] = facts | {"axes": [asdict(axis) for axis in origin.axes]}
+    return about, tensors
+
+
+def _probe(model: Operator | FNO) -> Tensor:
+    """A random input, on a grid that shows all of the model's modes."""
+    highest = model.modes[0].union(*model.modes).wavenumbers.abs().amax(0)
+    grid = tuple((2 * highest + 8).tolist())
+    if isinstance(model, Operator) and model.origin:
+        grid = model.origin.grid
+    x = torch.randn(1, model.in_channels, *grid, generator=torch.Generator().manual_seed(0))
+    if isinstance(model, FNO):
+        return x.to(model.lift.weight)
+    return model.x_shift + model.x_scale * x.to(model.x_scale.device)
+
+
+def _comes_back(model: Operator | FNO) -> bool:
+    """Whether the model that its file would give has the same output."""
+    network, _ = _sides(model)
     try:
-        copy = _rebuild(about | {"operator": False}, weights(network), type(network.layers[0]))
+        copy = _rebuild(*_contents(model), type(network.layers[0]) if network else FourierLayer)
     except RuntimeError:  # the weights do not fit it
         return False
-    like = network.lift.weight
-    grid = 2 * network.modes[0].union(*network.modes).wavenumbers.abs().amax(0) + 8
-    x = torch.randn(1, network.in_channels, *grid, generator=torch.Generator().manual_seed(0))
-    expected, found = (evaluate(net, x.to(like)) for net in (network, copy.to(like.device)))
+    x = _probe(model)
+    expected, found = (evaluate(m, x).nan_to_num() for m in (model, copy.to(x.device)))
     return not (found - expected).norm() > 1e-5 * expected.norm()
 
 
@@ -109,22 +136,13 @@ def save_model(model: Operator | FNO, path: str | Path) -> None:
     """Write all that prediction needs. An existing file is replaced, whole or not at all."""
     if not isinstance(model, Operator | FNO):
         raise ValueError(f"expected run.model or an FNO, not a {type(model).__name__}")
-    network, _ = _sides(model)
-    about: dict[str, Any] = {"format": FORMAT, "operator": network is not model, "network": None}
-    if network is not None:
-        about["network"] = {name: plain(getattr(network, name)) for name in NETWORK}
-        about |= {"layers": len(network.layers), "layer": type(network.layers[0]).__name__}
-        if not _comes_back(network, about):
-            raise ValueError(
-                "this model would load as another: it has a hook, a replaced module or a forward "
-                "of its own, and a file holds no code. Save its state_dict with torch instead"
-            )
-    tensors = weights(model)
-    if isinstance(model, Operator) and (origin := model.origin):
-        facts = {field.name: getattr(origin, field.name) for field in fields(origin)}
-        masks = {f"origin.{name}": facts.pop(name) for name in MASKS}
-        tensors |= {name: mask.clone() for name, mask in masks.items() if mask is not None}
-        about["origin"] = facts | {"axes": [asdict(axis) for axis in origin.axes]}
+    # The network is also tried alone, since an offset or the ridge branch may dwarf its output.
+    if not all(_comes_back(part) for part in {model, _sides(model)[0] or model}):
+        raise ValueError(
+            "this model would load as another: it has a hook, a replaced module or a forward "
+            "of its own, and a file holds no code. Save its state_dict with torch instead"
+        )
+    about, tensors = _contents(model)
     about["checksum"] = _checksum(about, tensors)
     write_with(path, lambda file: file.write(save(tensors, {"cafno": json.dumps(about)})))
 

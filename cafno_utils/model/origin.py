@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -107,13 +108,17 @@ class Origin:
             if not self.wanders:
                 require_whole(x.masked_fill(never, 0))
             x = x.masked_fill(never, torch.nan)
+        self.report_range(x)
+
+    def report_range(self, x: Tensor, when: str = "") -> None:
         for channel, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
             least, most = map(float, filled(x[:, channel : channel + 1]).aminmax())
             room = FAR * (high - low) + 1e-6 * max(abs(low), abs(high))
             if least < low - room or most > high + room:
                 warnings.warn(
-                    f"input channel {channel} runs from {least:.6g} to {most:.6g}, far outside the "
-                    f"training range of {low:.6g} to {high:.6g}: the prediction may be wrong",
+                    f"{when}input channel {channel} runs from {least:.6g} to {most:.6g}, far "
+                    f"outside the training range of {low:.6g} to {high:.6g}: the prediction may "
+                    "be wrong",
                     OutsideRange,
-                    stacklevel=5,
+                    skip_file_prefixes=(str(Path(__file__).parents[1]),),
                 )

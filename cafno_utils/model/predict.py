@@ -65,6 +65,8 @@ def rollout(
     for step in range(2, steps + 1):
         x = advanced(x, u, slots)
         states[:, step] = u = evaluate(model, x)
+    if steps > 1 and (origin := _origin(model)):
+        origin.report_range(x, f"at step {steps - 1}, ")
     return _like(state, states, model, dim=2)
 
 

@@ -13,6 +13,7 @@ from cafno_utils.model.operator import RidgeBranch, evaluate
 from cafno_utils.spectral.analysis import Spectrum
 
 EXACT = 1e-6  # of a mode's energy: a fit that leaves less has found a truly linear law
+OWN_ERROR = 0.01  # of the linear fit's error: about the least that a network then leaves
 HORIZON, STARTS = 50, 32  # the most steps that are scored, and the most rollouts
 
 
@@ -67,6 +68,15 @@ def rollout_errors(
     errors = pd.DataFrame(table, pd.RangeIndex(1, steps + 1, name="step"))
     errors.attrs["rollouts"] = len(first)
     return errors
+
+
+def least_lambda(spectrum: Spectrum) -> float:
+    """The λ that takes each input to carry a little white noise, as a model's own outputs do.
+
+    Without it, a channel that holds next to nothing at some mode can get an enormous gain into
+    another, which no eigenvalue shows. An exact fit leaves no residual, and so is not biased.
+    """
+    return OWN_ERROR**2 * float(spectrum.residual.sum() / spectrum.multiplicity.sum())
 
 
 def held_to_one(branch: RidgeBranch, spectrum: Spectrum, feedback: dict[int, int]) -> RidgeBranch:

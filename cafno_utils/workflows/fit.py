@@ -91,6 +91,8 @@ def fit_file(files: Files, layout: dict[str, Any], started: float, **options: An
         write_text(files.history, run.history.to_csv(index=False))
     if facts["relative_l2"] > facts["mean_relative_l2"]:
         warn("the model is worse than the mean field: check how the file's axes were read")
+    if table is not None and "no_change" in table and table.error.mean() > table.no_change.mean():
+        warn("the model's rollouts are worse than no change: trust it for few steps at most")
     facts["test_relative_l2"] = facts.pop("relative_l2")
     facts |= more | {
         "modes": max(map(len, run.model.modes)),

@@ -84,7 +84,7 @@ def predict_file(
         errors, lines = scores(predictions[even], data[even], source)
         table, (more, last) = by_step(model, data[even])
         facts, text = facts | errors | more, f"{text}\n{lines}{last}"
-    names = captions(source, saved)
+    names = captions(source, None if scored else saved)
     if steps:
         draw("rollouts", plot, states, table, names)
     else:

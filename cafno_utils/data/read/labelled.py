@@ -113,7 +113,10 @@ def _listing(dataset: Any, prefix: str = "", own: bool = True) -> Listing:
 
 def _at_one_time(array: Array) -> Array:
     """Give back the time axis that a selection such as `isel(time=-1)` has taken away."""
-    if "time" not in array.coords or array.coords["time"].ndim or array.axes is None:
+    lone = [name for name, points in array.coords.items() if not points.ndim]
+    times = [name for name in lone if _role(name, array.coords[name]) == "t"]
+    times = ["time"] if "time" in times else times
+    if len(times) != 1 or array.axes is None:
         return array
     return replace(
         array,
@@ -121,8 +124,8 @@ def _at_one_time(array: Array) -> Array:
         read=lambda index: array.read(index[1:])[None],
         axes=f"t{array.axes}",
         chunks=(),
-        dims=("time", *array.dims),
-        coords=array.coords | {"time": array.coords["time"].set_dims("time")},
+        dims=(*times, *array.dims),
+        coords=array.coords | {times[0]: array.coords[times[0]].set_dims(times[0])},
     )
 
 

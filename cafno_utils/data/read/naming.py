@@ -193,10 +193,14 @@ def name_fields(
 
 def _settle_parameters(inputs: list[Field], main: Field) -> None:
     count, grid = main.length("n"), list(main.space.values())
+    letters = "".join(letter for letter in main.axes if letter in SPACE)
+    stored = tuple(map(main.length, letters))
     for field in inputs:
         misfit = field.space != main.space or field.length("n") != count
         if misfit and field.length("t") == 1 and field.array.axes is None and field.axes:
             word = _beside(field.array.shape, count, grid)
+            if word is None and field.array.shape == stored != (count,) and len(inputs) > 1:
+                word = letters  # one field for all the samples, such as a potential
             field.axes = word if word and "n" in field.axes else field.axes
 
 

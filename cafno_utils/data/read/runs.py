@@ -27,7 +27,10 @@ def run_files(place: Path) -> list[Path] | None:
         known = (path for path in place.iterdir() if path.suffix.lower() in READERS)
         files = [path for path in known if not path.name.startswith(".")]
         if not files:
-            raise ValueError(f"the folder {place} has no file that ends in {', '.join(READERS)}")
+            raise ValueError(
+                f"the folder {place} has no file that ends in {', '.join(READERS)}: if each run "
+                f"has a folder inside it, give a pattern, such as '{place / '*' / 'result.npz'}'"
+            )
         if len(kinds := sorted({path.suffix.lower() for path in files})) > 1:
             raise ValueError(
                 f"the folder {place} has {' and '.join(kinds)} files: choose with a pattern, such "

@@ -60,7 +60,8 @@ class Spool(Samples):
             self.file.seek(row * self.record.itemsize)
             self.file.readinto(inputs[place])
             self.file.readinto(targets[place])
-        return Pairs(inputs, targets, self.groups, missing=True).cropped(self.grid)
+        sides = torch.from_numpy(inputs), torch.from_numpy(targets)
+        return Pairs.of_checked(*sides, self.groups, self.about).cropped(self.grid)
 
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         for start in range(0, len(self), self.batch_size):

@@ -7,7 +7,7 @@ from cafno_utils.spectral.noise import unexplained_signal
 from cafno_utils.spectral.regularisation import learn_lambda
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
-from cafno_utils.training.steps import held_to_one
+from cafno_utils.training.steps import held_to_one, least_lambda
 from cafno_utils.training.trainer import Run, Trainer
 
 LEAVE_ONE_OUT_VALUES = 2**23  # above this many, λ is chosen on the validation set instead
@@ -24,10 +24,10 @@ class Ridge(Part):
         alone = not written and len(task.train) * task.train.values <= LEAVE_ONE_OUT_VALUES
         scored_on = task.train if alone else task.held_val
         lam = learn_lambda(spectrum, scored_on, leave_one_out=alone, as_written=written)
-        branch = RidgeBranch.fit(spectrum, lam)
-        if not written and task.steps:
-            branch = held_to_one(branch, spectrum, task.steps)
-        return replace(plan, ridge=branch)
+        if written or not task.steps:
+            return replace(plan, ridge=RidgeBranch.fit(spectrum, lam))
+        branch = RidgeBranch.fit(spectrum, lam.clamp_min(least_lambda(spectrum)))
+        return replace(plan, ridge=held_to_one(branch, spectrum, task.steps))
 
 
 class RidgeWhereUseful(Ridge):

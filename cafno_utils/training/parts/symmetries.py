@@ -95,7 +95,7 @@ class Symmetries(Part):
             f, g = candidates(trainer, self.rng.spawn(1)[0].random())[name]
             half = torch.as_tensor(self.rng.random(len(pairs)) < 0.5)
             inputs[half], targets[half] = f(inputs[half]), g(targets[half])
-        return Pairs(inputs, targets, missing=True)
+        return Pairs.of_checked(inputs, targets, pairs.groups, pairs.about)
 
     def after_epoch(self, trainer: Trainer) -> None:
         """Test the candidates, if the model is good enough to judge and would gain by them."""

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import torch
 from common import report
+from memory import new_processes
 from scipy import stats
 
 import cafno_utils as ca
@@ -73,11 +74,14 @@ def one_minute() -> list[dict]:
 
 
 def main() -> None:
-    tables = {"Fine-tuning": fine_tuning()}
+    # Errors are computed on one thread each. Only `minutes` is timed, with all of them.
+    cores = torch.get_num_threads()
+    with new_processes(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        jobs = {"Fine-tuning": pool.submit(fine_tuning)}
+        jobs |= {name: pool.submit(several_steps, **options) for name, options in STEPPERS.items()}
+        tables = {name: job.result() for name, job in jobs.items()}
     ratios = [{"case": "Fine-tuning"} | ratio(tables["Fine-tuning"], "fine-tuned", "from nothing")]
-    for name, options in STEPPERS.items():
-        tables[name] = several_steps(**options)
-        ratios.append({"case": name} | ratio(tables[name], "default", "one step"))
+    ratios += [{"case": name} | ratio(tables[name], "default", "one step") for name in STEPPERS]
     report("control", {"Paired ratios": ratios, "minutes=1": one_minute()} | tables)
 
 

@@ -401,9 +401,9 @@ lesson.show(
 # %% [markdown]
 # ## Two repairs
 #
-# The course keeps two versions of each idea apart. **As written** means exactly what the write-up
-# says. **Recommended** is the version that the package uses by default. Here are our first two
-# changes.
+# The course keeps two versions of each idea apart. **As written** follows the write-up's text. Where
+# that leaves something open, such as the data's scale, the choice is ours, and we try others too.
+# **Recommended** is the version that the package uses by default. Here are our first two changes.
 #
 # **Units.** As written, $\kappa$ depends on the units of the channels. Measure one channel in
 # millimetres instead of metres, and $\kappa$ changes a thousandfold. So by default `ca.analyze`

@@ -84,8 +84,8 @@ show_prediction(
 #
 # $$\sum_{k \in \mathcal S} E(k) \;\ge\; \eta \sum_{k} E(k) .$$
 #
-# The write-up sets $\eta = 0.95$. Here is the rule by hand for the wave, checked against
-# `ca.select`.
+# The write-up sets $\eta = 0.95$, and says that this value is arbitrary. Here is the rule by hand
+# for the wave, checked against `ca.select`.
 
 # %%
 spectrum = ca.analyze(train, standardize=False)
@@ -348,6 +348,7 @@ lesson.show(
 # Now read along each line. Enlarging the box from 4 modes to 16 lowers the error more than
 # replacing it with the best 4 does. So the number of modes matters more than their choice, and
 # the losses on heat and Poisson in Figure 4.5 come from stopping at $\eta = 0.95$.
+# [Notebook 11](11_full_study.ipynb) tries larger values.
 
 # %% [markdown]
 # ## Summary

@@ -412,7 +412,7 @@ lesson.show(
 #
 # Compare each line with the orange level. The penalty on the weights does nothing while it is
 # small, and then does harm. That is the bias of Figure 5.3. The Hessian bridge does harm when its
-# correction is strong, and otherwise changes little.
+# correction is strong. When it is gentle, it gains a few percent, most clearly on heat.
 #
 # The ridge bridge gains the most. On heat and Poisson it is best with the least $\lambda$, so the
 # gain comes from having the linear fit in the model, and not from penalising it. The wave is

@@ -396,7 +396,8 @@ lesson.verdicts(
 # ### Exercise 1: the written schedule
 #
 # Write the list of epochs after which the write-up makes its $m$ updates. Then look at the gaps
-# between them. The write-up wants its updates to crowd towards the end of training. Do they?
+# between them. The write-up wants its updates to come late in training, and leaves $\rho$ open.
+# Which values of $\rho$ achieve that?
 
 
 # %% tags=["exercise"]
@@ -415,8 +416,9 @@ check_1(schedule)
 # #### Solution 1
 
 # %% [markdown] tags=["solution"]
-# They do not. Each gap is twice the one before, so the updates crowd towards the *start*. The
-# recommended schedule, $0.8\, t_{\max} (1 - \rho^i)$, has gaps that shrink.
+# Those near 1. Each gap is $1/\rho$ times the one before, so at $\rho = 1/2$ most updates come in
+# the first half of training. At $\rho = 0.9$, all five come late. The recommended schedule,
+# $0.8\, t_{\max} (1 - \rho^i)$, has gaps that shrink.
 
 
 # %% tags=["solution"]
@@ -424,7 +426,8 @@ def schedule(t_max, m, rho=0.5):
     return [int(t_max * rho ** (m - i)) for i in range(1, m + 1)]
 
 
-print("as written: ", schedule(50, 5))
+print("ρ = 0.5:    ", schedule(50, 5))
+print("ρ = 0.9:    ", schedule(50, 5, 0.9))
 print("recommended:", [int(0.8 * 50 * (1 - 0.5**i)) for i in range(1, 6)])
 check_1(schedule)
 

@@ -164,7 +164,7 @@ lesson.show(
 #
 # The error on the training samples falls almost to zero, because the network has memorised them.
 # On fresh samples it is worse than predicting zero. Now suppose that some training samples slip
-# into the test set, as can happen when two datasets are generated with the same seed.
+# into the test set, as can happen when the same sample was saved twice.
 
 # %%
 leaky = nonsense[20:60]  # half of these were in the training set
@@ -225,13 +225,14 @@ def listed(rows):
 
 # %% [markdown]
 # The write-up's main experiment compares its method with the standard FNO on three equations. It
-# reports these mean squared errors, and the average gain over 80 seeds.
+# reports these mean squared errors over 80 seeds. Its gain is an average, with its standard
+# deviation, and the last column is the share of the seeds on which its method won.
 #
-# | Equation | Standard FNO | Its method | Gain |
-# |---|---|---|---|
-# | heat | 0.0167 | 0.0146 | 12% |
-# | Poisson | 0.0006 | 0.0006 | −6% |
-# | wave | 0.7554 | 2.7337 | 8% |
+# | Equation | Standard FNO | Its method | Gain | Wins |
+# |---|---|---|---|---|
+# | heat | 0.0167 | 0.0146 | 12% ± 15% | 90% |
+# | Poisson | 0.0006 | 0.0006 | −6% ± 49% | 35% |
+# | wave | 0.7554 | 2.7337 | 8% ± 11% | 80% |
 #
 # We ran that comparison in one dimension, as its text describes, and in two, as its public code
 # does. We read "its method" in three ways.
@@ -241,7 +242,8 @@ def listed(rows):
 #   of [notebook 05](05_hessian_conditioning.ipynb).
 # - `condition_aware, first layer` chooses only among the modes of the standard box, and only for
 #   the first layer. The text does not describe this, but the code does it (dvdawg/smoothoperator,
-#   commit `e25d32b`). Commit `2c5f5f5` uses that choice in every layer.
+#   commit `e25d32b`). That code can also start the layer from given weights, which are meant to
+#   come from the ridge fit. Ours starts at random. Commit `2c5f5f5` uses the choice in every layer.
 
 # %%
 two_d = lesson.full_size("write_up_2d")
@@ -279,9 +281,11 @@ def show_ratios(equations, name, alt):
 # ### Claim 1: the method lowers the error on the wave
 #
 # *Sections:* "Empirical Results" and "Empirical Discussion". A fixed box throws away short waves
-# that matter, and the method keeps them.
+# that matter, and the method keeps them. The write-up concludes that it gains clearly and
+# consistently on data that is not smooth.
 #
-# *Reading:* the best of the three. *Experiment:* the main one, on our wave data.
+# *Reading:* the best of the three. *Experiment:* the main one, on our wave data, which has one
+# degree of roughness.
 
 # %%
 show_ratios(
@@ -329,28 +333,46 @@ judge(rows.better, f"The gain on heat: {listed(rows)}", unsettled=leaning)
 rows = best_reading("poisson")
 judge(~rows.worse, f"Little change on Poisson: {listed(rows)}")
 
+# %%
+squared = statistics.paired(one_d, "standard", "test_mse")
+first = squared.set_index(["problem", "arm"]).loc["heat", :].loc[FIRST]
+lesson.say(
+    "The write-up's gain is in the mean *squared* error. By that measure, the"
+    f" first-layer reading on heat in 1D has ×{first.ratio:.2f}, with an"
+    f" interval from {first.low:.2f} to {first.high:.2f}. The write-up's 12%"
+    " would be ×0.88."
+)
+
 # %% [markdown]
 # **Figure 11.4.** The same ratios on heat and Poisson.
 #
 # Here the reading decides the result. In every layer, the modes that hold 95% of the energy are too
 # few for these steep spectra, with a penalty or without one. In the first layer alone, the other
 # layers make up for that, and the result is a tie on both problems. That is the write-up's picture
-# on Poisson. On heat, the interval leaves room for a gain of a few percent at most. We have tried
-# that reading only in one dimension, and the write-up's experiment was in two.
+# on Poisson. On heat, the interval leaves room for a gain nearly as large as the write-up's. We have
+# tried that reading only in one dimension, and the write-up's experiment was in two.
+#
+# Our heat data has no noise, so it gives the filtering nothing to do. On the noisy sensors of
+# [notebook 05](05_hessian_conditioning.ipynb), the whole method draws level with the standard FNO.
+# That is a move in the write-up's direction, but whether it filters noise *cannot be determined*
+# from one level of noise.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother
 #
-# *Section:* "Empirical Discussion". The standard FNO's loss jumps on heat, and the method's does
-# not, because ill-conditioned modes no longer bounce between the walls of narrow valleys.
+# *Section:* "Empirical Discussion". The standard FNO's loss jumps on heat. The method's does not,
+# and ends more stable, because ill-conditioned modes no longer bounce between the walls of narrow
+# valleys.
 #
 # *Reading:* we judge what was seen apart from why it happens. *Experiment:* in each 1D trial on
-# heat, we count the epochs in which the error on fresh samples rose by more than 5%.
+# heat, we count the epochs in which the error on fresh samples rose by more than 5%. We also measure
+# its *wobble* at the end: the standard deviation of its logarithm over the last ten epochs.
 
 # %%
 heat = one_d[one_d.problem == "heat"].query("arm not in ['ridge', 'auto']")
 heat = heat.assign(
-    jumps=heat.val_error.map(lambda e: (np.diff(np.log(e)) > 0.05).sum())
+    jumps=heat.val_error.map(lambda e: (np.diff(np.log(e)) > 0.05).sum()),
+    wobble=heat.val_error.map(lambda e: np.log(e[-10:]).std()),
 )
 figure, ax = plots.panels(height=4.6)
 means = heat.groupby("arm", sort=False)[["test_error", "jumps"]].mean()
@@ -371,29 +393,33 @@ lesson.show(
     ),
 )
 
-jumps = heat.pivot(index="seed", columns="arm", values="jumps")
-for rival, point in (
-    ("standard", "The smoother descent"),
-    ("box of equal size", "That the choice of modes is what causes it"),
-):
-    pairs = jumps[[CA, rival]].dropna()
-    test = stats.ttest_rel(pairs[CA], pairs[rival], alternative="less")
-    judge(
-        [2 * test.pvalue < 0.05],
-        f"{point}: {pairs[CA].mean():.1f} jumps with the chosen modes,"
-        f" against {pairs[rival].mean():.1f} for `{rival}`.",
-        unsettled=rival != "standard",  # for the reason given below
-    )
-
 # %% [markdown]
 # **Figure 11.5.** The mean number of jumps against the mean final error, for each arm on heat.
 #
-# The write-up's observation holds for the chosen modes, although the ridge bridge brings the jumps
-# back. They also jump a little less than the box of equal size, which has $k = 0$ as well. But
-# that box is itself far smoother than the standard FNO, and arms with a lower error tend to jump
-# more. So in our trials, most of the smoothness comes from keeping few modes. That is no fair test
-# of the write-up's explanation, since our heat data has one input channel, and so $\kappa = 1$ at
-# every mode.
+# Arms with a lower error tend to jump more, so we need comparisons at equal error. There are two:
+# the chosen modes against the box of equal size, and the first-layer reading against the standard
+# FNO.
+
+# %%
+for point, measure, arm, rival in (
+    ("The smoother descent", "jumps", CA, "standard"),
+    ("The same, at equal size", "jumps", CA, "box of equal size"),
+    ("The same, in the first layer alone", "jumps", FIRST, "standard"),
+    ("The more stable end", "wobble", FIRST, "standard"),
+):
+    table = heat.pivot(index="seed", columns="arm", values=measure)
+    test = stats.ttest_rel(table[arm], table[rival], alternative="less")
+    judge(
+        [2 * test.pvalue < 0.05 / 4],  # allowing for the four tests
+        f"{point}: {table[arm].mean():.2g} ({measure}) for `{arm}`, against"
+        f" {table[rival].mean():.2g} for `{rival}`.",
+    )
+
+# %% [markdown]
+# The write-up's observation holds, although the ridge bridge brings the jumps back. Keeping few
+# modes accounts for much of the smoothness, but not for all of it: at equal error, the chosen modes
+# still jump less. Whether ill-conditioning is the cause *cannot be determined* here. Our heat data
+# has one input channel, and so $\kappa = 1$ at every mode, but the hidden layers may differ.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -429,7 +455,16 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 # For a whole FNO, the claim is *confirmed under stated conditions*
 # ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
 # curvature, by about a quarter, which allows longer steps. But the loss also curves downwards in some
-# directions, which the proof does not cover, and the penalty did not make training faster.
+# directions, which the proof does not cover. A penalty on the weights did not make training faster.
+#
+# The write-up says that $\lambda$ makes the landscape rounder, and the Hessian bridge is the reading
+# that does just that. *Experiment:* the error after 50 epochs, with its gentlest correction against
+# none.
+
+# %%
+fixed = lesson.full_size("fixed_lambda")
+rows = compare(fixed, f"{CA} with hessian, λ = 1000", CA)
+judge(rows.better, listed(rows))
 
 # %% [markdown]
 # ### Claim 5: a fixed penalty adds bias, which explains the result on Poisson
@@ -441,7 +476,6 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 # *Experiment:* the fixed penalties of [notebook 05](05_hessian_conditioning.ipynb), on Poisson.
 
 # %%
-fixed = lesson.full_size("fixed_lambda")
 poisson = fixed[fixed.problem == "poisson"]
 poisson = poisson[~poisson.arm.str.contains("ridge|hessian")]
 lesson.show(
@@ -458,7 +492,7 @@ judge(rows.worse, f"With λ = 1, against no penalty: {listed(rows)}")
 # %% [markdown]
 # **Figure 11.7.** The error on Poisson as the penalty grows.
 #
-# The bias is real, and it would be enough to explain the write-up's loss of 6%. It does not
+# The bias is real, and it would be enough to explain the write-up's small average loss. It does not
 # explain *our* much larger loss, which is already there without a penalty and comes from keeping
 # too few modes.
 
@@ -492,6 +526,34 @@ judge(
 
 # %% [markdown]
 # **Figure 11.8.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
+
+# %% [markdown]
+# ### What if $\eta$ is larger?
+#
+# The write-up offers $\eta = 0.95$ only as an example, and says that it chose the value arbitrarily.
+# So a loss at that value is no verdict on the rule. Here is the rule, in every layer and with no
+# penalty, as it omits less and less of the energy.
+
+# %%
+etas = lesson.full_size("eta")
+lesson.show(
+    plots.sweep(statistics.with_settings(etas), "omitted, 1 − η"),
+    "eta",
+    alt=(
+        "On all three problems the error falls as less energy is omitted. It"
+        " ends below the standard FNO's on heat and the wave, and a little"
+        " above it on Poisson."
+    ),
+)
+rows = compare(etas, f"{CA}, omitted = 0.0001", "standard")
+lesson.say(f"At η = 0.9999, against the standard FNO: {listed(rows)}")
+
+# %% [markdown]
+# **Figure 11.9.** Test error against the share of the energy that the rule omits. The dashed level
+# is the standard FNO. The write-up's value is at the right of each panel.
+#
+# With a large enough $\eta$, the rule wins on heat too, and its gain on the wave grows thirtyfold. On
+# Poisson it comes close to the standard FNO, with about five modes instead of twelve.
 
 # %% [markdown]
 # ## The other claims
@@ -537,17 +599,51 @@ rows = compare(updates, "dynamic as written, no final update", CA)
 judge(rows.better, listed(rows))
 
 # %% [markdown]
-# **In 2D, the chosen set can have a shape that no rectangle has** ("Extension to Two-Dimensional
-# Domains"). Figures 9.3 to 9.5 confirm that. We also ask whether it pays. *Experiment:* against
-# the best rectangle of the same size, from [notebook 09](09_truncation_2d.ipynb).
+# **Three to five updates are enough** (the same section). *Reading:* three already give a clear gain.
+# We take $\rho = 1/2$ throughout. *Experiment:* from [notebook 08](08_dynamic_truncation.ipynb).
+
+# %%
+sensible = "dynamic as written, m = {}, no final update".format
+repeated = lesson.full_size("reevaluations")
+three = compare(repeated, sensible(3), CA)
+five = compare(repeated, sensible(5), sensible(3))
+judge(
+    three.better,
+    f"Three against none: {listed(three)} Five against three: {listed(five)}",
+)
+
+# %% [markdown]
+# **With updates, the set tends to shrink on heat and to gain modes on the wave** (the same section).
+# *Reading:* on heat, we count from the first update, since the starting set has only five modes to
+# lose. *Experiment:* the mean size of the set, in the trials with three updates.
+
+# %%
+runs = updates[updates.arm == "dynamic as written, no final update"]
+on_heat, on_wave = (
+    np.mean(list(runs[runs.problem == problem].mode_counts), axis=0)
+    for problem in ("heat", "wave")
+)
+judge(
+    [on_heat[-1] < on_heat.max(), on_wave[-1] > on_wave[0]],
+    f"On heat it goes from {on_heat[0]:.0f} modes to {on_heat.max():.0f}, and"
+    f" then down to {on_heat[-1]:.0f}. On the wave it goes from"
+    f" {on_wave[0]:.0f} to {on_wave[-1]:.0f}.",
+)
+
+# %% [markdown]
+# **In 2D, the chosen set can have a shape that no rectangle has, and a preferred direction makes it
+# oblong** ("Extension to Two-Dimensional Domains"). *Confirmed*, by Figures 9.3 to 9.5.
+#
+# The write-up does not claim that such a shape lowers the error, so that question of ours gets no
+# verdict. Here is the set against the best rectangle of the same size, from
+# [notebook 09](09_truncation_2d.ipynb).
 
 # %%
 shapes = lesson.full_size("truncation_2d")
 rows = compare(shapes, CA, "box like condition_aware")
-judge(
-    rows.better,
+lesson.say(
     f"{listed(rows)} It pays where the energy suits a rectangle badly. A"
-    " rectangle's size is rounded up, which favours it when the set is small.",
+    " rectangle's size is rounded up, which favours it when the set is small."
 )
 
 # %% [markdown]
@@ -593,6 +689,9 @@ judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 # [notebook 06](06_learnable_regularisation.ipynb). The data's scale must suit the starting value
 # and the step size. With PyTorch's transform, the fit is almost exact on our three linear problems.
 #
+# **The wave's high modes need a large penalty** (the same section). *Cannot be determined.* A penalty
+# guards against noise, and our wave data has none.
+#
 # **The layers' sets need not nest for waves** ("Per-Layer Spectral Truncation"). *Confirmed*, by
 # [notebook 07](07_per_layer_truncation.ipynb), where the sets shrink with depth for heat.
 #
@@ -628,8 +727,6 @@ lesson.say(
 #   ([notebook 02](02_datasets.ipynb)).
 # - In the table of results, the wave's two errors do not show the gain that stands beside them.
 # - Eq. 3 needs a conjugate and a real part ([notebook 06](06_learnable_regularisation.ipynb)).
-# - The text says that its updates crowd towards the end of training, but its formula crowds them
-#   towards the start ([notebook 08](08_dynamic_truncation.ipynb)).
 
 # %% [markdown]
 # ## Summary
@@ -637,8 +734,8 @@ lesson.say(
 # - Compare arms seed by seed, by the ratio of their errors, and say how uncertain the ratio is.
 # - Only fresh samples measure what a network has learned.
 # - The write-up's central idea is sound: a fixed box is a guess, and the data can replace that
-#   guess with no tuning. Its algebra holds. The main weak point that we found is the single
-#   threshold $\eta = 0.95$.
+#   guess with no tuning. Its algebra holds. Our losses came from $\eta = 0.95$, which it offers
+#   only as an example. With a larger $\eta$, they shrink or turn into gains.
 
 # %% [markdown]
 # ## Exercises

@@ -7,6 +7,7 @@ from matplotlib.image import imread
 from torch.testing import assert_close
 
 import cafno_utils as ca
+from cafno_utils.cli import main
 from cafno_utils.training.config import Config
 from cafno_utils.training.part import planned
 from cafno_utils.training.parts.unrolled import STEPS, LaterSteps
@@ -122,3 +123,12 @@ def test_a_rollout_that_leaves_the_training_range_is_reported():
     model = ca.fit(growing, scheme="ridge").model
     with pytest.warns(UserWarning, match="at step 11, input channel 0 .* far outside"):
         ca.rollout(model, start, 12)
+
+
+@pytest.mark.parametrize("scheme", ["ridge", "standard --epochs 1 --width 4"])
+def test_the_command_warns_of_rollouts_far_worse_than_no_change(tmp_path, capsys, scheme):
+    start = np.random.default_rng(0).standard_normal((20, 1, 16))
+    np.save(path := tmp_path / "u.npy", start * 0.99 ** np.arange(5)[:, None])
+    options = f"--axes ntx --input-time 0 --target-time 1 --slide 1 --scheme {scheme}"
+    assert main(["fit", str(path), *options.split(), "--out", str(tmp_path / "m")]) == 0
+    assert ("far worse than no change" in capsys.readouterr().err) == (scheme != "ridge")

@@ -87,7 +87,8 @@ def sweep(trials: pd.DataFrame, label: str) -> Figure:
         )  # fmt: skip
         ax.set(title=problem, xscale="log", yscale="log", xlabel=label, ylabel="")
         if len(settings := trials.setting.dropna().unique()) <= 5:
-            ax.set_xticks(settings, map("{:g}".format, settings))
+            labels = [f"{setting:g}" for setting in settings]
+            ax.set_xticks(settings, labels, rotation=90 if max(map(len, labels)) > 5 else 0)
         ax.set_xticks([], minor=True)
     for ax in axes.flat:
         plain_ticks(ax.yaxis)

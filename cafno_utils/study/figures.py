@@ -23,7 +23,12 @@ JOINED = {
         "published": ("burgers", "darcy"),
     }.items()
 }
-SWEPT = {"top_k": "modes K", "fixed_lambda": "penalty λ"}  # each with what it varies
+SWEPT = {  # each with what it varies
+    "top_k": "modes K",
+    "eta": "omitted, 1 − η",
+    "fixed_lambda": "penalty λ",
+    "fixed_lambda_2d": "penalty λ",
+}
 
 
 def pages() -> dict[str, list[str]]:
@@ -36,7 +41,7 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
         yield tables.overall(trials, trials.arm.iloc[0])
     if name == "original":
         yield tables.columns(trials, "first_layer_modes", "train_mse", "test_mse")
-    elif name in ("tuning", "published"):
+    elif name in ("tuning", "published", "fixed_lambda_2d"):
         yield tables.columns(trials, "val_error", "test_error", "seconds")
     elif name == "top_k":
         yield tables.paired(statistics.by_setting(trials, "K"))

@@ -33,7 +33,8 @@ def once(sizes: dict[str, Size], paper: Size | None = None) -> dict[str, Size]:
     return {profile: size._replace(seeds=1) for profile, size in sizes.items()}
 
 
-STANDARD, AUTO = {"scheme": "standard"}, {"scheme": "auto"}
+STANDARD: Options = {"scheme": "standard"}
+AUTO: Options = {"scheme": "auto"}
 STATIC, WRITTEN = {"scheme": "static"}, {"scheme": "condition_aware"}
 # Adam at a constant rate on the mean squared error, scored after the last epoch.
 WRITE_UP = {"lr": 1e-3, "schedule": "constant", "loss": "mse", "weight_decay": 0, "keep": "last"}
@@ -45,6 +46,8 @@ SENSIBLE = LITERAL | {"final_update": False}
 # With the transform that PyTorch has by default, which suits it best.
 ALGORITHM_1: Options = {"scheme": "learned_lambda", "as_written": True, "fft_norm": "backward"}
 TOP_K = (2, 4, 8, 16, 32)
+ETAS = (0.99, 0.999, 0.9999)
+FIVE_SEEDS = one_d(5) | {"smoke": Size(2, (32,), (60, 20), 8, 2)}
 # λ means something else under each bridge, so each has its own range.
 LAMBDAS = {
     "penalty": (1e-4, 1e-3, 0.01, 0.1, 1),
@@ -112,27 +115,36 @@ WRITE_UP_ARMS: dict[str, Options] = {
     "condition_aware": WRITTEN | WRITE_UP,
     "box of equal size": STANDARD | WRITE_UP | {"box_like": WRITTEN},
     "ridge": {"scheme": "ridge"} | WRITE_UP,
-    "auto": AUTO,
+}
+OTHER_READINGS: dict[str, Options] = {
+    # Of the three bridges, this has the least validation error on every problem in 1D.
+    "condition_aware with λ": WRITTEN | WRITE_UP | {"tuned": "ridge"},
+    "condition_aware, first layer": STANDARD | WRITE_UP | {"first_layer_mask": True},
 }
 LINEAR = named("heat", "poisson", "wave")
 
 STUDIES = {
     "truncation_1d": Study(
         LINEAR,
-        WRITE_UP_ARMS
-        | {"static": STATIC | WRITE_UP}
-        # Of the three bridges, this has the least validation error on every problem.
-        | {"condition_aware with λ": WRITTEN | WRITE_UP | {"tuned": "ridge"}}
-        | {"condition_aware, first layer": STANDARD | WRITE_UP | {"first_layer_mask": True}},
+        WRITE_UP_ARMS | {"auto": AUTO, "static": STATIC | WRITE_UP} | OTHER_READINGS,
         one_d(80),
         tuned=partial(best_lambda, "fixed_lambda"),
         fewer_seeds={"static": 10, "auto": 5},
     ),
     "write_up_2d": Study(
         LINEAR,
-        WRITE_UP_ARMS,
+        WRITE_UP_ARMS | {"auto": AUTO},
         two_d(10) | {"paper": Size(10, (32, 32), (400, 100), 16, 50)},
         fewer_seeds={"auto": 2},
+    ),
+    "fixed_lambda_2d": Study(  # it only chooses λ, so its networks are small
+        LINEAR,
+        {
+            f"condition_aware with ridge, λ = {lam:g}": WRITTEN | {"lam": lam, "bridge": "ridge"}
+            for lam in (0.001, 0.01, 0.1, 1)
+        },
+        once(two_d(1), Size(1, (64, 64), (400, 100), 8, 25)),
+        WRITE_UP,
     ),
     "top_k": Study(
         LINEAR,
@@ -144,6 +156,13 @@ STUDIES = {
         one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 2)},
         WRITE_UP,
     ),
+    "eta": Study(
+        LINEAR,
+        {"standard": STANDARD, "condition_aware, omitted = 0.05": WRITTEN}
+        | {f"condition_aware, omitted = {1 - eta:.1g}": WRITTEN | {"eta": eta} for eta in ETAS},
+        FIVE_SEEDS,
+        WRITE_UP,
+    ),
     "fixed_lambda": Study(
         LINEAR | NOISY,
         {"standard": STANDARD, "condition_aware": WRITTEN}
@@ -152,14 +171,14 @@ STUDIES = {
             for bridge, tried in LAMBDAS.items()
             for lam in tried
         },
-        one_d(5) | {"smoke": Size(2, (32,), (60, 20), 8, 2)},
+        FIVE_SEEDS,
         WRITE_UP,
     ),
     "algorithm_1": Study(
         LINEAR | NOISY,
         {"condition_aware": WRITTEN}
         | {f"learned_lambda with {bridge}": ALGORITHM_1 | {"bridge": bridge} for bridge in LAMBDAS},
-        one_d(5) | {"smoke": Size(2, (32,), (60, 20), 8, 2)},
+        FIVE_SEEDS,
         WRITE_UP,
     ),
     "original": Study(

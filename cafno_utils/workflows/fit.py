@@ -3,6 +3,7 @@
 import sys
 import time
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from cafno_utils.workflows.analyze import require_analysable
 from cafno_utils.workflows.outputs import PICTURES, Outcome, captions, claim, draw
 from cafno_utils.workflows.scores import by_step, scores
 
+FAR_WORSE = 2  # a few test rollouts cannot show a smaller ratio of errors
 STREAM_BYTES = 2**29  # `fit` leaves more data than this on disk
 
 
@@ -91,8 +93,8 @@ def fit_file(files: Files, layout: dict[str, Any], started: float, **options: An
         write_text(files.history, run.history.to_csv(index=False))
     if facts["relative_l2"] > facts["mean_relative_l2"]:
         warn("the model is worse than the mean field: check how the file's axes were read")
-    if table is not None and "no_change" in table and table.error.mean() > table.no_change.mean():
-        warn("the model's rollouts are worse than no change: trust it for few steps at most")
+    if table is not None and table.error.mean() > FAR_WORSE * table.mean().get("no_change", inf):
+        warn("the model's rollouts are far worse than no change: trust it for few steps at most")
     facts["test_relative_l2"] = facts.pop("relative_l2")
     facts |= more | {
         "modes": max(map(len, run.model.modes)),

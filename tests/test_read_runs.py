@@ -176,3 +176,15 @@ def test_the_recipe_for_the_well_trains_from_disk(cafno, monkeypatch):
     facts = cafno(f"fit train --val valid --stride 2 {keys} {OPTIONS} --epochs 1 --width 4 --out m")
     assert facts["samples"] == {"train": 28, "val": 16, "test": 4}
     assert len(facts["rollout"]["error"]) == 4 and max(facts["rollout"]["error"]) < 1e-4
+
+
+def test_runs_keep_their_decoded_values_whatever_type_each_is_stored_in(tmp_path):
+    u = np.arange(160, 256, dtype="f4").reshape(3, 4, 8)
+    u[2] += 0.5
+    with h5py.File(path := tmp_path / "runs.h5", "w") as file:
+        for i in range(2):
+            file[f"run_{i}"] = u[i].astype("u1").view("i1")
+            file[f"run_{i}"].attrs["_Unsigned"] = "true"
+        file["run_2"] = u[2]
+    data = ca.load(path, axes="ntx", input_time=0, target_time=-1)
+    np.testing.assert_array_equal(data.targets[:, 0], u[:, -1])

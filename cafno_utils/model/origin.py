@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -108,9 +107,9 @@ class Origin:
             if not self.wanders:
                 require_whole(x.masked_fill(never, 0))
             x = x.masked_fill(never, torch.nan)
-        self.report_range(x)
+        self.report_range(x, stacklevel=6)
 
-    def report_range(self, x: Tensor, when: str = "") -> None:
+    def report_range(self, x: Tensor, stacklevel: int, when: str = "") -> None:
         for channel, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
             least, most = map(float, filled(x[:, channel : channel + 1]).aminmax())
             room = FAR * (high - low) + 1e-6 * max(abs(low), abs(high))
@@ -120,5 +119,5 @@ class Origin:
                     f"outside the training range of {low:.6g} to {high:.6g}: the prediction may "
                     "be wrong",
                     OutsideRange,
-                    skip_file_prefixes=(str(Path(__file__).parents[1]),),
+                    stacklevel=stacklevel,
                 )

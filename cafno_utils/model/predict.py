@@ -66,7 +66,7 @@ def rollout(
         x = advanced(x, u, slots)
         states[:, step] = u = evaluate(model, x)
     if steps > 1 and (origin := _origin(model)):
-        origin.report_range(x, f"at step {steps - 1}, ")
+        origin.report_range(x, stacklevel=4, when=f"at step {steps - 1}, ")
     return _like(state, states, model, dim=2)
 
 

@@ -88,7 +88,8 @@ def sweep(trials: pd.DataFrame, label: str) -> Figure:
         ax.set(title=problem, xscale="log", yscale="log", xlabel=label, ylabel="")
         if len(settings := trials.setting.dropna().unique()) <= 5:
             labels = [f"{setting:g}" for setting in settings]
-            ax.set_xticks(settings, labels, rotation=90 if max(map(len, labels)) > 5 else 0)
+            crowded = len(problems) > 1 and max(map(len, labels)) > 5
+            ax.set_xticks(settings, labels, rotation=90 * crowded)
         ax.set_xticks([], minor=True)
     for ax in axes.flat:
         plain_ticks(ax.yaxis)

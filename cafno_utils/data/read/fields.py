@@ -59,7 +59,8 @@ class Field:
         named = "t" in self.axes and self.array.dims
         dim = self.array.dims[self.axes.index("t")] if named else ""
         points: Any = self.array.coords.get(dim)
-        return points.values if can_be_times(points) and points.ndim == 1 else None
+        dated = points is not None and points.ndim == 1 and can_be_times(points)
+        return points.values if dated else None
 
     @property
     def components(self) -> list[str]:

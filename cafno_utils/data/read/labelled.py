@@ -47,7 +47,7 @@ def is_zarr(path: Path) -> bool:
 
 def _role(name: str, coordinate: Any) -> str | None:
     attrs = {} if coordinate is None else coordinate.attrs
-    if can_be_times(coordinate) and coordinate.dtype.kind in "MmO":
+    if coordinate is not None and coordinate.dtype.kind in "MmO" and can_be_times(coordinate):
         return "t"
     for clue in (name, *(attrs.get(key, "") for key in ("standard_name", "axis", "units"))):
         for role, pattern in ROLES.items():

@@ -91,11 +91,13 @@ def stacked(runs: Runs, repeats: Sequence[int] | int = 1) -> Array:
 
     def read(index: Index) -> np.ndarray:
         # Filled run by run, so that each one's own array is still in the cache, and is reused.
-        cut = [len(range(n)[part]) for n, part in zip(like.shape, index[1:], strict=True)]
-        dtype = np.result_type(like.dtype, np.float32) if like.declares else like.dtype
-        values = np.empty((len(wanted := order[index[0]]), *cut), dtype)
+        wanted = order[index[0]]
         for place, i in enumerate(wanted):
-            values[place] = arrays[i].read(index[1:])
+            run = arrays[i].read(index[1:])
+            if place == 0:  # decoding may give another type than the stored one
+                values = np.empty((len(wanted), *run.shape), run.dtype)
+            values = values.astype(np.result_type(values, run), copy=False)
+            values[place] = run
         return values
 
     return replace(

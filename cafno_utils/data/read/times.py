@@ -19,7 +19,7 @@ def as_dates(xarray: Any, points: Any) -> Any:
 
 def can_be_times(points: Any) -> bool:
     """Whether a coordinate holds numbers or dates, and not labels."""
-    return points is not None and hasattr(points.values.flat[0], "__sub__")
+    return bool(points.size) and hasattr(points.values.flat[0], "__sub__")
 
 
 def intervals(times: np.ndarray) -> np.ndarray:

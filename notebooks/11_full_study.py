@@ -333,7 +333,6 @@ judge(rows.better, f"The gain on heat: {listed(rows)}", unsettled=leaning)
 rows = best_reading("poisson")
 judge(~rows.worse, f"Little change on Poisson: {listed(rows)}")
 
-# %%
 squared = statistics.paired(one_d, "standard", "test_mse")
 first = squared.set_index(["problem", "arm"]).loc["heat", :].loc[FIRST]
 lesson.say(

@@ -458,7 +458,8 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 #
 # The write-up says that $\lambda$ makes the landscape rounder, and the Hessian bridge is the reading
 # that does just that. *Experiment:* the error after 50 epochs, with its gentlest correction against
-# none.
+# none. Of the five strengths that we tried, we show this one because it alone gave a clear gain on
+# the test samples. Holm's correction allows for all the tries, but the choice favours the write-up.
 
 # %%
 fixed = lesson.full_size("fixed_lambda")
@@ -552,7 +553,8 @@ lesson.say(f"At η = 0.9999, against the standard FNO: {listed(rows)}")
 # is the standard FNO. The write-up's value is at the right of each panel.
 #
 # With a large enough $\eta$, the rule wins on heat too, and its gain on the wave grows thirtyfold. On
-# Poisson it comes close to the standard FNO, with about five modes instead of twelve.
+# Poisson it comes close to the standard FNO, with about five modes instead of twelve. Bear in mind
+# that the rule had four tries here, while the standard FNO kept its one box.
 
 # %% [markdown]
 # ## The other claims

@@ -10,7 +10,7 @@ from scipy.signal import resample
 from torch import Tensor
 
 import cafno_utils as ca
-from cafno_utils.data.pdes.stepping import etdrk4
+from cafno_utils.data.pdes.kuramoto_sivashinsky import KuramotoSivashinsky
 from cafno_utils.kernels.basis import BASES
 
 Map = Callable[[Tensor], Tensor]
@@ -141,16 +141,7 @@ def interpolated(u: Tensor, points: int, kind: str) -> Tensor:
 def kuramoto_sivashinsky(n: int, frames: int, dt: float, seed: int = 0) -> Tensor:
     """Runs of u_t = -u u_x - u_xx - u_xxxx on 64 points of a length 22, (n, frames, 1, 64). They
     start from small waves, which grow until the flow is chaotic."""
-    k = torch.arange(33).double() * 2 * math.pi / 22
-    flux = -0.5j * k * (torch.arange(33) < 22)
-    substeps = math.ceil(dt / 0.25)
-    step = etdrk4(
-        k**2 - k**4, lambda u: flux * torch.fft.rfft(torch.fft.irfft(u) ** 2), dt / substeps
-    )
-    states = [torch.fft.rfft(0.3 * smooth(n, seed=seed, alpha=8))]
-    for _ in range(frames - 1):
-        u = states[-1]
-        for _ in range(substeps):
-            u = step(u)
-        states.append(u)
-    return torch.fft.irfft(torch.stack(states, 1)).float()
+    u0 = 0.3 * smooth(n, seed=seed, alpha=8)
+    pde = KuramotoSivashinsky(length=22, T=dt * (frames - 1))
+    later = pde.march(u0, 64, math.ceil(dt / 0.25), frames - 1)
+    return torch.cat([u0[None], later]).transpose(0, 1).float().contiguous()

@@ -15,10 +15,11 @@ from cafno_utils.data.trajectories import Trajectories
 
 module = importlib.import_module("cafno_utils.data.generate")
 LINES, PLANES = [(64,), (1024,), (8192,)], [(16, 16), (33, 32), (85, 85)]
+TWO_TARGETS = ("reaction_diffusion", "shallow_water", "helmholtz")
 
 
 def grid_for(problem):
-    return (32,) if problem == "burgers" else (16, 12)
+    return (32,) if list(PROBLEMS[problem].cutoffs) == [1] else (16, 12)
 
 
 def spectrum(u):
@@ -38,7 +39,7 @@ def test_defaults_work_on_common_grids(problem):
     grids = [g for g in [*LINES, *PLANES, (8, 8, 8)] if len(g) in PROBLEMS[problem].cutoffs]
     for grid in grids:
         data = generate(problem, 1, grid)
-        assert data.grid == grid and data.targets.shape[1] == 1
+        assert data.grid == grid and data.targets.shape[1] == 1 + (problem in TWO_TARGETS)
         assert data.inputs.dtype == data.targets.dtype == torch.float32
         assert data.targets.std() > 0
 

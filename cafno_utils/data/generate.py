@@ -23,9 +23,13 @@ from cafno_utils.data.pdes.anisotropic_diffusion import AnisotropicDiffusion
 from cafno_utils.data.pdes.burgers import Burgers
 from cafno_utils.data.pdes.darcy import Darcy
 from cafno_utils.data.pdes.heat import Heat
+from cafno_utils.data.pdes.helmholtz import Helmholtz
+from cafno_utils.data.pdes.kuramoto_sivashinsky import KuramotoSivashinsky
 from cafno_utils.data.pdes.navier_stokes import NavierStokes
 from cafno_utils.data.pdes.poisson import Poisson
 from cafno_utils.data.pdes.problem import Evolution, Problem
+from cafno_utils.data.pdes.reaction_diffusion import ReactionDiffusion
+from cafno_utils.data.pdes.shallow_water import ShallowWater
 from cafno_utils.data.pdes.variable_wave import VariableWave
 from cafno_utils.data.pdes.wave import Wave
 from cafno_utils.data.trajectories import Trajectories
@@ -46,6 +50,10 @@ PROBLEMS: dict[str, type[Problem]] = {
     "burgers": Burgers,
     "darcy": Darcy,
     "navier_stokes": NavierStokes,
+    "kuramoto_sivashinsky": KuramotoSivashinsky,
+    "reaction_diffusion": ReactionDiffusion,
+    "shallow_water": ShallowWater,
+    "helmholtz": Helmholtz,
 }
 MAX_POINTS, MAX_SAMPLE_VALUES, MAX_VALUES = 2**22, 2**26, 2**31
 CACHE_BYTES = 2**32

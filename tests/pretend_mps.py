@@ -1,5 +1,6 @@
 """A stand-in for Apple's GPU. Its tensors live on the CPU, and it refuses what the real one does:
-float64, operands on two devices, decompositions, and a direct read by NumPy.
+float64, operands on two devices, decompositions, and a direct read by NumPy. It also lists each
+operation that makes the host wait for a GPU of any kind.
 
 It cannot say whether each remaining operation is implemented there, or how fast.
 """
@@ -17,6 +18,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 MPS, CPU = torch.device("mps"), torch.device("cpu")
 CROSSING = ("copy_", "index", "index_put", "index_put_", "_index_put_impl_")  # may span devices
 MISSING = ("eigh", "svd", "qr", "fft")  # kept off it, whatever a given macOS offers
+# The host needs these results, or their sizes, before it can go on.
+WAITING = ("_local_scalar_dense", "is_nonzero", "equal", "nonzero", "masked_select", "_unique2")
 
 
 def tensors(tree):
@@ -40,6 +43,7 @@ class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.names = set()  # of those that ran on the device
+        self.waits = []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         name, operands = operation.overloadpacket.__name__, tensors((args, kwargs))
@@ -51,12 +55,21 @@ class Operations(TorchDispatchMode):
             raise RuntimeError(f"{name} has operands on mps and on the CPU")
         if there and any(word in name for word in MISSING):
             raise NotImplementedError(f"{name} is not for mps")
+        if any(map(on_mps, operands)) and self.waits_for(name, args):
+            self.waits.append(name)
         result = operation(*args, **(kwargs or {}))
         if there and not self.leaving:
             self.names.add(name)
             for tensor in tensors(result):
                 place(tensor, True)
         return result
+
+    def waits_for(self, name, args):
+        if name == "copy_":
+            return on_mps(args[0]) != on_mps(args[1])
+        if name in CROSSING:  # a mask's count decides a size, and an index on the host must travel
+            return any(i.dtype == torch.bool or not on_mps(i) for i in tensors(args[1]))
+        return name in WAITING
 
     leaving = False
 
@@ -72,6 +85,7 @@ class Devices(TorchFunctionMode):
         there = on_mps(tensor) if device is None else device.type == "mps"
         if there == on_mps(tensor):
             return tensor.to(dtype=dtype or tensor.dtype, copy=copy)
+        self.operations.waits.append("a move")
         self.operations.leaving = True
         moved = tensor.clone()
         self.operations.leaving = False
@@ -85,6 +99,8 @@ class Devices(TorchFunctionMode):
                 return answers[asked]
         if name in ("numpy", "__array__") and on_mps(args[0]):
             raise TypeError("NumPy cannot read mps")
+        if name in ("tolist", "new_tensor") and on_mps(args[0]):
+            self.operations.waits.append(name)
         if name == "cpu":
             return self.move(args[0], CPU, None, False)
         if function is Tensor.to:
@@ -96,6 +112,8 @@ class Devices(TorchFunctionMode):
         if name in ("__deepcopy__", "new_tensor") and on_mps(args[0]):
             return place(function(*args, **kwargs), True)
         if name not in ("device", "_parse_to") and str(kwargs.get("device")).startswith("mps"):
+            if name in ("tensor", "as_tensor"):
+                self.operations.waits.append(name)
             made = function(*args, **kwargs | {"device": CPU})
             return tree_map(lambda t: place(t, True), made)
         return function(*args, **kwargs)
@@ -103,9 +121,9 @@ class Devices(TorchFunctionMode):
 
 @contextmanager
 def pretend_mps():
-    """Yields the names of the operations that ran on the device."""
+    """Yields the `Operations`, with their `names` and their `waits`."""
     operations = Operations()
     # Cached like the real one, since torch's compiler unwraps it when it is first imported.
     available = mock.patch.object(torch.backends.mps, "is_available", cache(lambda: True))
     with available, operations, Devices(operations):
-        yield operations.names
+        yield operations

@@ -9,6 +9,7 @@ from cafno_utils.study import runner, trial
 from cafno_utils.study.build import Build
 from cafno_utils.study.studies import STUDIES
 from cafno_utils.training import loop
+from cafno_utils.training.parts.preconditioner import REFRESH
 
 SMALL = {"epochs": 4, "width": 6, "layers": 2, "batch_size": 10, "lr": 1e-3, "progress": False}
 
@@ -45,8 +46,62 @@ def test_mps_trains_in_float32_what_the_cpu_trains(problem, grid, options, tmp_p
         for _ in range(2):  # the second resumes
             there = ca.fit(train, val, device="mps", checkpoint=tmp_path / "c", **SMALL, **options)
         assert {p.device.type for p in there.model.parameters()} == {"cpu"}
-    assert {"bmm", "gelu_backward", "_fused_adamw_"} <= operations and there.sets == here.sets
+    assert {"bmm", "gelu_backward", "_fused_adamw_"} <= operations.names
+    assert there.sets == here.sets
     assert ca.relative_l2(there.model(val.inputs), here.model(val.inputs)) < 1e-3
+
+
+def test_the_stand_in_notices_each_way_of_waiting_for_it():
+    with pretend_mps() as operations:
+        there, here = torch.ones(2, device="mps"), torch.ones(2)
+        (2 * there).sum().exp()
+        assert not operations.waits
+        for wait in (
+            there.sum().item,
+            there.tolist,
+            there.cpu,
+            there.nonzero,
+            lambda: bool(there.all()),
+            lambda: there[there > 0],
+            lambda: there[[0]],
+            lambda: here.copy_(there),
+            lambda: here.to("mps"),
+            lambda: torch.tensor([1.0], device="mps"),
+        ):
+            operations.waits.clear()
+            wait()
+            assert operations.waits
+
+
+@pytest.mark.parametrize(
+    ("problem", "grid", "options"),
+    [
+        ("burgers", (16,), {}),
+        ("darcy", (9, 9), {"loss": "mse", "weight_decay": 1}),
+        ("burgers", (16,), {"scheme": "standard"}),
+        ("wave", (16,), {"scheme": "incremental"}),
+        ("wave", (16,), {"scheme": "condition_aware", "lam": 1}),
+        ("wave", (16,), {"scheme": "condition_aware", "lam": 1, "bridge": "hessian"}),
+        ("burgers", (16,), {"scheme": ["per_layer", "dynamic"]}),
+    ],
+)
+def test_the_host_does_not_wait_for_the_device_from_step_to_step(
+    problem, grid, options, monkeypatch
+):
+    step, between = loop.step, []
+
+    def watched(trainer, parts, batch):
+        loss = step(trainer, parts, batch)
+        # An epoch's first step follows a validation, and may make transforms for new modes.
+        if trainer.step % 4 and trainer.step % REFRESH != 1:
+            between.append(list(operations.waits))
+        operations.waits.clear()
+        return loss
+
+    monkeypatch.setattr(loop, "step", watched)
+    with pretend_mps() as operations:
+        ca.fit(*splits(problem, grid), device="mps", **SMALL, **options)
+    assert len(between) >= 11 and [waits for waits in between if waits] == []
 
 
 def test_data_that_is_on_mps_is_analysed_fitted_and_scored():
@@ -70,9 +125,9 @@ def test_the_variable_chooses_for_every_fit_that_names_no_device(monkeypatch):
     monkeypatch.setenv("CAFNO_DEVICE", "mps")
     with pretend_mps() as operations:
         ca.fit(*splits(), device="cpu", **SMALL)
-        assert not operations
+        assert not operations.names
         ca.fit(*splits(), **SMALL)
-        assert operations
+        assert operations.names
         (row, *_) = runner.run_study(STUDIES["published_burgers"], "smoke")
         assert (row["device"], row["failure"]) == ("mps", None) and "GPU" in row["hardware"]
 

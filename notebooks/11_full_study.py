@@ -284,8 +284,7 @@ def show_ratios(equations, name, alt):
 # that matter, and the method keeps them. The write-up concludes that it gains clearly and
 # consistently on data that is not smooth.
 #
-# *Reading:* the best of the three. *Experiment:* the main one, on our wave data, which has one
-# degree of roughness.
+# *Reading:* the best of the three. *Experiment:* the main one, on our wave data.
 
 # %%
 show_ratios(
@@ -307,6 +306,35 @@ judge(rows.better, f"Against the standard FNO: {listed(rows)}")
 # Our gain is far larger than the write-up's. In one dimension a box of equal size does as well as
 # the chosen modes, so what helps there is their number. In two dimensions the choice itself helps.
 # The dips in the wave's spectrum cut the chosen set into rings, which a rectangle fits badly.
+#
+# Is it really the roughness that decides? The energy of our inputs falls like $|k|^{-\alpha}$, so a
+# small $\alpha$ makes them rough. The main experiment has $\alpha = 1.5$. Here are three other values,
+# in one dimension.
+
+# %%
+rough = lesson.full_size("roughness")
+lesson.show(
+    plots.ratios(statistics.paired(rough), "standard"),
+    "roughness",
+    alt=(
+        "The rule has a tenth of the standard FNO's error on the roughest"
+        " data, a little less than it on the next, and more on the smoothest."
+    ),
+)
+rows = compare(rough, CA, "standard")
+kept = ", ".join(f"{count:.0f}" for count in rows.modes)
+judge(
+    [rows.better.iloc[0] and rows.ratio.is_monotonic_increasing],
+    f"The rougher the data, the larger the gain: {listed(rows)} The rule keeps"
+    f" {kept} modes in turn, and the standard FNO always 12.",
+)
+
+# %% [markdown]
+# **Figure 11.4.** The written rule against the standard FNO, from rough waves at the top to smooth
+# ones at the bottom.
+#
+# This is the pattern that the write-up describes. The rule sizes the set to the data, and the gain
+# comes where a fixed box is too small.
 
 # %% [markdown]
 # ### Claim 2: it lowers the error on heat, and changes little on Poisson
@@ -343,7 +371,7 @@ lesson.say(
 )
 
 # %% [markdown]
-# **Figure 11.4.** The same ratios on heat and Poisson.
+# **Figure 11.5.** The same ratios on heat and Poisson.
 #
 # Here the reading decides the result. In every layer, the modes that hold 95% of the energy are too
 # few for these steep spectra, with a penalty or without one. In the first layer alone, the other
@@ -351,10 +379,42 @@ lesson.say(
 # on Poisson. On heat, the interval leaves room for a gain nearly as large as the write-up's. We have
 # tried that reading only in one dimension, and the write-up's experiment was in two.
 #
-# Our heat data has no noise, so it gives the filtering nothing to do. On the noisy sensors of
-# [notebook 05](05_hessian_conditioning.ipynb), the whole method draws level with the standard FNO.
-# That is a move in the write-up's direction, but whether it filters noise *cannot be determined*
-# from one level of noise.
+# Our heat data has no noise, so it gives the filtering nothing to do. The write-up says that with
+# noisy modes filtered out, the network no longer fits the noise. To test that, we add white noise
+# to the training targets, at 0.1, 0.3 and 1 times their size, and score against clean ones.
+#
+# *Reading:* either of the write-up's two ways to stop, which are a share $\eta$ of the energy and a
+# number $K$ of modes. We chose $K = 8$ beforehand, and tried no other value.
+
+# %%
+noisy = lesson.full_size("noise")
+lesson.show(
+    plots.ratios(statistics.paired(noisy), "standard"),
+    "noise",
+    alt=(
+        "Stopping at a share of the energy doubles the error at every level of"
+        " noise. The top 8 modes gain as the noise grows, and win at the two"
+        " higher levels."
+    ),
+)
+top_8 = compare(noisy, f"{CA}, 8 modes", "standard")
+by_share = compare(noisy, CA, "standard")
+judge(
+    [*top_8.better, *by_share.better],
+    f"Filtering with the top 8 modes: {listed(top_8)} With η = 0.95:"
+    f" {listed(by_share)} At the loudest noise, that keeps"
+    f" {by_share.modes.iloc[-1]:.0f} of the 65 modes.",
+)
+
+# %% [markdown]
+# **Figure 11.6.** The error on clean heat samples after training on noisy ones, in one dimension.
+#
+# With a fixed number of modes, the filtering works, and it gains more as the noise grows. Part of
+# that gain may come just from having 8 modes instead of 12. A share of the energy cannot filter loud
+# noise, because noise has energy too. Once the noise holds more than 5% of it, the rule must keep
+# noisy modes to reach 95%. That is why the recommended rule of
+# [notebook 03](03_regression_per_mode.ipynb) first tells signal from noise. We score the last
+# epoch here, and under loud noise all three arms were nearly level after the first few.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother
@@ -393,25 +453,33 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 11.5.** The mean number of jumps against the mean final error, for each arm on heat.
+# **Figure 11.7.** The mean number of jumps against the mean final error, for each arm on heat.
 #
 # Arms with a lower error tend to jump more, so we need comparisons at equal error. There are two:
 # the chosen modes against the box of equal size, and the first-layer reading against the standard
 # FNO.
 
 # %%
-for point, measure, arm, rival in (
-    ("The smoother descent", "jumps", CA, "standard"),
-    ("The same, at equal size", "jumps", CA, "box of equal size"),
-    ("The same, in the first layer alone", "jumps", FIRST, "standard"),
-    ("The more stable end", "wobble", FIRST, "standard"),
-):
-    table = heat.pivot(index="seed", columns="arm", values=measure)
-    test = stats.ttest_rel(table[arm], table[rival], alternative="less")
+points = {
+    "The smoother descent": ("jumps", CA, "standard"),
+    "The same, at equal size": ("jumps", CA, "box of equal size"),
+    "The same, in the first layer alone": ("jumps", FIRST, "standard"),
+    "The more stable end": ("wobble", FIRST, "standard"),
+}
+by_seed = heat.pivot(index="seed", columns="arm")
+p = {
+    point: stats.ttest_rel(
+        by_seed[measure, arm], by_seed[measure, rival]
+    ).pvalue
+    for point, (measure, arm, rival) in points.items()
+}
+p = statistics.holm(pd.Series(p))
+for point, (measure, arm, rival) in points.items():
+    own, other = by_seed[measure, arm].mean(), by_seed[measure, rival].mean()
     judge(
-        [2 * test.pvalue < 0.05 / 4],  # allowing for the four tests
-        f"{point}: {table[arm].mean():.2g} ({measure}) for `{arm}`, against"
-        f" {table[rival].mean():.2g} for `{rival}`.",
+        [own < other and p[point] < 0.05],
+        f"{point}: {own:.2g} ({measure}) for `{arm}`, against {other:.2g} for"
+        f" `{rival}`.",
     )
 
 # %% [markdown]
@@ -449,7 +517,7 @@ lesson.show(
 judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 
 # %% [markdown]
-# **Figure 11.6.** The steps that gradient descent needs on one regression.
+# **Figure 11.8.** The steps that gradient descent needs on one regression.
 #
 # For a whole FNO, the claim is *confirmed under stated conditions*
 # ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
@@ -490,7 +558,7 @@ rows = compare(poisson, f"{CA} with penalty, λ = 1", CA)
 judge(rows.worse, f"With λ = 1, against no penalty: {listed(rows)}")
 
 # %% [markdown]
-# **Figure 11.7.** The error on Poisson as the penalty grows.
+# **Figure 11.9.** The error on Poisson as the penalty grows.
 #
 # The bias is real, and it would be enough to explain the write-up's small average loss. It does not
 # explain *our* much larger loss, which is already there without a penalty and comes from keeping
@@ -525,7 +593,7 @@ judge(
 )
 
 # %% [markdown]
-# **Figure 11.8.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
+# **Figure 11.10.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
 
 # %% [markdown]
 # ### What if $\eta$ is larger?
@@ -549,7 +617,7 @@ rows = compare(etas, f"{CA}, omitted = 0.0001", "standard")
 lesson.say(f"At η = 0.9999, against the standard FNO: {listed(rows)}")
 
 # %% [markdown]
-# **Figure 11.9.** Test error against the share of the energy that the rule omits. The dashed level
+# **Figure 11.11.** Test error against the share of the energy that the rule omits. The dashed level
 # is the standard FNO. The write-up's value is at the right of each panel.
 #
 # With a large enough $\eta$, the rule wins on heat too, and its gain on the wave grows thirtyfold. On

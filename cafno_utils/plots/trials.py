@@ -1,6 +1,7 @@
 """Tables of trials as figures: their final errors, and their errors through training."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 
 import numpy as np
@@ -40,7 +41,7 @@ def errors(tables: Mapping[str, pd.DataFrame], metric: str = "test_error") -> Fi
         ax.grid(axis="y", which="minor")
         ax.grid(axis="x", alpha=0.4)
         ax.set_xlabel("relative test error")
-    axes[0, 0].set_yticks(range(len(problems)), [name.replace(" ", "\n") for name in problems])
+    axes[0, 0].set_yticks(range(len(problems)), [textwrap.fill(name, 11) for name in problems])
     legend_below(figure)
     return figure
 

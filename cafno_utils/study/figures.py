@@ -30,6 +30,25 @@ SWEPT = {  # each with what it varies
     "fixed_lambda_2d": "penalty λ",
 }
 
+AT_95 = (
+    "The rule stops at η = 0.95, which the write-up calls arbitrary. Its losses here "
+    "[shrink or turn into gains](eta.md) at a larger η."
+)
+FINAL_UPDATE = (
+    "The written schedule makes its last update after the last epoch, when no training is left. "
+    "That is a pitfall, so judge the rule by the arms with no final update."
+)
+CAVEATS = {  # without which a page would be unfair to the write-up
+    "truncation_1d": AT_95,
+    "write_up_2d": AT_95,
+    "learned_lambda": (
+        "The write-up does not state the scale of its data, and the arm as written has the "
+        "convention that suits it least. Judge it by [its best one](algorithm_1.md)."
+    ),
+    "dynamic": FINAL_UPDATE,
+    "reevaluations": FINAL_UPDATE,
+}
+
 
 def pages() -> dict[str, list[str]]:
     alone = [name for name in STUDIES if not any(name in parts for parts in JOINED.values())]
@@ -88,7 +107,8 @@ def _draw_page(name: str, trials: pd.DataFrame, root: Path, stem: str) -> None:
                     figure.savefig(scratch, metadata={dated: None})
                 figure.set_layout_engine("none")  # it is laid out: the slow part is done
     found = list(page_tables(name, trials))
-    markdown = [f"# Study `{stem}`\n", *(table.markdown() for table in found)]
+    caveat = [f"{CAVEATS[name]}\n"] if name in CAVEATS else []
+    markdown = [f"# Study `{stem}`\n", *caveat, *(table.markdown() for table in found)]
     write_text(root / "results" / f"{stem}.md", "\n".join(markdown))
     write_text(root / "results" / f"{stem}.tex", "\n".join(table.latex() for table in found))
 

@@ -163,6 +163,22 @@ STUDIES = {
         FIVE_SEEDS,
         WRITE_UP,
     ),
+    "roughness": Study(
+        {f"wave, α = {alpha:g}": {"problem": "wave", "alpha": alpha} for alpha in (1, 2, 3)},
+        {"standard": STANDARD, "condition_aware": WRITTEN},
+        FIVE_SEEDS,
+        WRITE_UP,
+    ),
+    "noise": Study(
+        {f"heat, noise {n:g}": {"problem": "heat", "output_noise": n} for n in (0.1, 0.3, 1)},
+        {
+            "standard": STANDARD,
+            "condition_aware": WRITTEN,
+            "condition_aware, 8 modes": WRITTEN | {"budget": 8},
+        },
+        FIVE_SEEDS,
+        WRITE_UP,
+    ),
     "fixed_lambda": Study(
         LINEAR | NOISY,
         {"standard": STANDARD, "condition_aware": WRITTEN}

@@ -440,12 +440,12 @@ lesson.table(pd.DataFrame(rows).T)
 # it shows as a flat *noise floor*.
 #
 # `ca.select` turns a spectrum into a set of modes, by one of several rules. The rule `"score"`
-# is the write-up's: it takes modes in order of score until they hold 95% of the energy. The
-# recommended rule, `"auto"`, first tests each mode for signal. A mode passes if it stands
-# clearly above the floor, or if its straight-line fit is better than chance. The rule then takes
-# the modes that pass, in order of their energy above the floor, until almost no signal is left
-# out. After what we saw in Figure 3.5, it does not divide by $\kappa$. It always adds $k = 0$,
-# because the fields inside a network have a mean even when the targets have none.
+# is our reading of the write-up's: it takes modes in order of score until they hold 95% of the
+# energy. The recommended rule, `"auto"`, first tests each mode for signal. A mode passes if it
+# stands clearly above the floor, or if its straight-line fit is better than chance. The rule then
+# takes the modes that pass, in order of their energy above the floor, until almost no signal is
+# left out. After what we saw in Figure 3.5, it does not divide by $\kappa$. It always adds
+# $k = 0$, because the fields inside a network have a mean even when the targets have none.
 
 
 # %%

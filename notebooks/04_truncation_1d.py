@@ -84,6 +84,10 @@ show_prediction(
 #
 # $$\sum_{k \in \mathcal S} E(k) \;\ge\; \eta \sum_{k} E(k) .$$
 #
+# The order is our reading, and that of the author's code. The text asks for the *smallest* set that
+# holds this share, which taken literally means the order of energy alone. On heat and Poisson,
+# $\kappa = 1$ and the two orders are the same. On the wave, $\kappa$ is close to 1.
+#
 # The write-up sets $\eta = 0.95$, and says that this value is arbitrary. Here is the rule by hand
 # for the wave, checked against `ca.select`.
 
@@ -225,7 +229,7 @@ lesson.slider(
 # The box of equal size is the *control*. If it does as well as the chosen set, then only the
 # number of modes mattered.
 #
-# The first four arms train as the write-up's own code does. They use Adam at a constant learning
+# The first four arms train as the author's own code does. They use Adam at a constant learning
 # rate of 0.001 on the mean squared error, and are scored after the last epoch.
 #
 # `lesson.study` trains a small version of the study now, labelled *this run*. It also loads the

@@ -268,9 +268,9 @@ lesson.show(
 # %% [markdown]
 # ## What does λ learn?
 #
-# The write-up expects $\lambda_k$ to be near zero on well-conditioned modes, and large on
-# ill-conditioned ones. Let us look at a dataset with one input channel, where every mode has the
-# perfect $\kappa = 1$. We vary the noise on the targets.
+# The write-up calls $\lambda_k$ a noise filter. It expects a learned one to be near zero on *stable*
+# modes, whose smallest singular value is large, and to stay large on unstable ones. Let us see what
+# our search finds on the heat equation, as we vary the noise on the targets.
 
 
 # %%
@@ -312,10 +312,10 @@ lesson.show(
 # **Figure 6.4.** The effect of the learned penalty on each mode. A share of 1 means no penalty,
 # and 0 means that the mode is switched off.
 #
-# The penalty does vary from mode to mode, although $\kappa$ does not. It leaves the strong low
-# modes alone, and switches a mode off once its signal sinks into the noise. With more noise, that
-# happens sooner. So the learned $\lambda_k$ is a noise filter, and it responds to noise even
-# where the conditioning is perfect.
+# This is the filter that the write-up expects. The penalty leaves the strong low modes alone, and
+# switches a mode off once its signal sinks into the noise. With more noise, that happens sooner.
+# Notice that "stable" here is a matter of strength beside the noise. With one input channel, every
+# mode has $\kappa = 1$.
 
 # %% [markdown]
 # ## From λ to a network
@@ -471,7 +471,7 @@ lesson.show(
 #
 # Under the penalty bridge, the learned $\lambda_k$ does what the write-up hoped. It avoids the
 # bias of a large fixed penalty, and matches the best fixed one without a search. Under the ridge
-# bridge it gains clearly. In both cases the reason is that $\lambda_k$ starts tiny beside the
+# bridge it gains clearly, except on the wave. In both cases $\lambda_k$ starts tiny beside the
 # squared singular values, and stays there. The same tiny value makes the Hessian bridge's
 # correction far too strong. The [full table](../results/algorithm_1.md) has each problem.
 

@@ -115,6 +115,10 @@ assert_close(written[1].score[k], by_hand)
 # 2. Apply the rule of [notebook 04](04_truncation_1d.ipynb) to each layer's features, which gives
 #    a set for each layer.
 # 3. Train a new network from scratch with those sets.
+#
+# Step 2 can be read in two ways. The algorithm computes the score, so we start by taking modes in
+# that order. But its energy criterion asks for the smallest set, which means the order of energy
+# alone. We train both below.
 
 
 # %%
@@ -156,7 +160,7 @@ lesson.show(
 #
 # For heat, the sets shrink with depth like a funnel, just as the features grew smoother. For the
 # wave they stay large, because a wave is never smoothed. The write-up anticipates this
-# difference. (The lone square at $k = 64$ is a fault, which we explain below.) The figure is one
+# difference. (The lone square at $k = 64$ comes from rounding, as we explain below.) The figure is one
 # seed, so we check the sizes on a few more.
 
 # %%
@@ -209,7 +213,8 @@ lesson.show(
 # end, $k = 64$. The inputs have nothing there, so *all* the singular values are rounding error,
 # and their ratio is small. The layer's *output* has a little energy there, made by its
 # activation. Divided by about 20, where the other modes are divided by about $10^8$, that gives
-# the highest score of all. This is why Figure 7.2 kept it.
+# the highest score of all. This is why Figure 7.2 kept it. In order of energy, that cannot
+# happen.
 #
 # **The mean takes up energy.** The vectors $b$ and the activations give every channel an offset.
 # That offset sits at $k = 0$, and it uses up part of the 95% although it is the same for every
@@ -227,8 +232,8 @@ lesson.say(
 # pointwise path, so it shows up in the features. But it has no $M(k)$ to train, so the features
 # cannot show what the network would have done with one.
 #
-# The **recommended** scheme `per_layer` answers each of these in turn. It ranks by energy alone,
-# so that $\kappa$ plays no part. It subtracts the average sample, which removes the offset. And
+# The **recommended** scheme `per_layer` answers each of these in turn. It takes the write-up's
+# smallest set, in which $\kappa$ plays no part. It subtracts the average sample, which removes the offset. And
 # its bootstrap gets twice as many modes as `static` would keep. It also only *adds* to the set
 # of `static`, since the targets may need a mode that is weak in the features.
 
@@ -248,7 +253,7 @@ lesson.show(
     plots.errors(trials),
     "errors",
     alt=(
-        "Test errors of four arms on four problems. Algorithm 2 as written"
+        "Test errors of five arms on four problems. Algorithm 2 as written"
         " greatly improves on the single written set for heat and Poisson. The"
         " recommended version matches static."
     ),
@@ -263,6 +268,8 @@ lesson.show(
 # that $\eta = 0.95$ threw away. On heat it catches up with `static`. On Burgers it adds only
 # about one mode, and gains nothing. On the wave the sets are no larger than before, and the
 # error is higher. A likely reason is that the layers no longer agree on which modes to carry.
+# Taking the smallest set instead (green) makes no clear difference there. In the smaller run of
+# the `laptop` profile, it loses on Burgers.
 #
 # The recommended version (yellow) cannot be told from `static` (blue). When the single set is
 # already generous, the layers have little to add. On the wave and Burgers they add no mode at
@@ -272,6 +279,7 @@ lesson.show(
 lesson.verdicts(
     trials,
     ("per_layer as written", "condition_aware"),
+    ("per_layer as written, by energy", "per_layer as written"),
     ("per_layer", "static"),
 )
 

@@ -279,7 +279,7 @@ lesson.animate(
 # %% [markdown]
 # ## The experiment
 #
-# The write-up has a table for $m = 0, 1, 3$ and 5 updates, with its entries left blank.
+# The write-up has a table for $m = 0, 1, 3$ and 5 updates, with symbols for the expected gains.
 # Figure 8.4 gives those results from our committed trials. With $m = 0$, the scheme is simply
 # `condition_aware`.
 #

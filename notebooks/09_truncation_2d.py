@@ -116,7 +116,7 @@ lesson.show(
 # %% [markdown]
 # ## The smallest set that holds the energy
 #
-# For two dimensions, the write-up's Eq. 5 asks for the *smallest* set of modes that holds a share
+# As in one dimension, the write-up's Eq. 5 asks for the *smallest* set of modes that holds a share
 # $\eta$ of the energy. That is easy to find. Take the modes in falling order of energy, since no
 # other choice of as many modes can hold more. So the condition number plays no part here.
 # `ca.select` calls this rule `"energy"`.
@@ -377,7 +377,7 @@ lesson.table(means.set_axis(["error at 32 × 32", "error at 64 × 64"], axis=1))
 # ## What does choosing cost?
 #
 # The analysis is one FFT of the data and a tiny SVD for each mode. The write-up says that it adds
-# under 0.5% to the training time. We measured it for the write-up's own model and grid.
+# under 0.5% to the training time. We measured it for the model and grid of the author's code.
 
 # %%
 measured = lesson.benchmark("analysis")

@@ -191,6 +191,10 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 # Where a claim was tested in trials, the next cell computes its verdict from them. Each ratio is
 # the method's error divided by its rival's, so below 1 is better. A ratio marked "unclear" is
 # within seed noise.
+#
+# The write-up opens with some background on FNOs in general, which is not in this ledger.
+# [Notebook 14](14_where_fnos_fail.ipynb) tries an FNO on a finer grid, and against a classical
+# solver.
 
 
 # %%
@@ -303,8 +307,9 @@ judge(rows.better, f"Against the standard FNO: {listed(rows)}")
 # **Figure 11.3.** Test error on the wave, as a ratio to the standard FNO's. The bars are 95%
 # intervals, and some are narrower than the dot. Left of the line is better.
 #
-# Our gain is far larger than the write-up's. In one dimension a box of equal size does as well as
-# the chosen modes, so what helps there is their number. In two dimensions the choice itself helps.
+# Our gain is far larger than the write-up's. In one dimension, a box with as many modes plus
+# $k = 0$ does as well as the chosen set, so what helps there is mostly their number. Claim 6
+# compares them at exactly equal size. In two dimensions the choice itself clearly helps.
 # The dips in the wave's spectrum cut the chosen set into rings, which a rectangle fits badly.
 #
 # Is it really the roughness that decides? The energy of our inputs falls like $|k|^{-\alpha}$, so a
@@ -377,7 +382,7 @@ lesson.say(
 # few for these steep spectra, with a penalty or without one. In the first layer alone, the other
 # layers make up for that, and the result is a tie on both problems. That is the write-up's picture
 # on Poisson. On heat, the interval leaves room for a gain nearly as large as the write-up's. We have
-# tried that reading only in one dimension, and the write-up's experiment was in two.
+# tried that reading only in one dimension, and the author's code is in two.
 #
 # Our heat data has no noise, so it gives the filtering nothing to do. The write-up says that with
 # noisy modes filtered out, the network no longer fits the noise. To test that, we add white noise
@@ -417,21 +422,25 @@ judge(
 # epoch here, and under loud noise all three arms were nearly level after the first few.
 
 # %% [markdown]
-# ### Claim 3: its descent is smoother
+# ### Claim 3: its descent is smoother and faster
 #
 # *Section:* "Empirical Discussion". The standard FNO's loss jumps on heat. The method's does not,
 # and ends more stable, because ill-conditioned modes no longer bounce between the walls of narrow
-# valleys.
+# valleys. It also converges faster.
 #
 # *Reading:* we judge what was seen apart from why it happens. *Experiment:* in each 1D trial on
 # heat, we count the epochs in which the error on fresh samples rose by more than 5%. We also measure
-# its *wobble* at the end: the standard deviation of its logarithm over the last ten epochs.
+# its *wobble* at the end: the standard deviation of its logarithm over the last ten epochs. For
+# speed, we count the epochs that it takes to come within 10% of its own least error.
 
 # %%
 heat = one_d[one_d.problem == "heat"].query("arm not in ['ridge', 'auto']")
 heat = heat.assign(
     jumps=heat.val_error.map(lambda e: (np.diff(np.log(e)) > 0.05).sum()),
     wobble=heat.val_error.map(lambda e: np.log(e[-10:]).std()),
+    epochs=heat.val_error.map(
+        lambda e: 1 + np.argmax(np.less(e, 1.1 * min(e)))
+    ),
 )
 figure, ax = plots.panels(height=4.6)
 means = heat.groupby("arm", sort=False)[["test_error", "jumps"]].mean()
@@ -465,6 +474,8 @@ points = {
     "The same, at equal size": ("jumps", CA, "box of equal size"),
     "The same, in the first layer alone": ("jumps", FIRST, "standard"),
     "The more stable end": ("wobble", FIRST, "standard"),
+    "The faster convergence": ("epochs", CA, "standard"),
+    "The same speed, in the first layer alone": ("epochs", FIRST, "standard"),
 }
 by_seed = heat.pivot(index="seed", columns="arm")
 p = {
@@ -487,6 +498,10 @@ for point, (measure, arm, rival) in points.items():
 # modes accounts for much of the smoothness, but not for all of it: at equal error, the chosen modes
 # still jump less. Whether ill-conditioning is the cause *cannot be determined* here. Our heat data
 # has one input channel, and so $\kappa = 1$ at every mode, but the hidden layers may differ.
+#
+# We saw no faster convergence. The write-up ties that to the filtering of noise, of which this data
+# has none. On our noisy data, the top 8 modes and the standard FNO both settle within a few epochs,
+# which is too few to tell them apart.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -522,7 +537,8 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 # For a whole FNO, the claim is *confirmed under stated conditions*
 # ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
 # curvature, by about a quarter, which allows longer steps. But the loss also curves downwards in some
-# directions, which the proof does not cover. A penalty on the weights did not make training faster.
+# directions, which the proof does not cover. After equal steps on the wave, the chosen modes had
+# half the standard FNO's training error. A penalty on the weights did not make training faster.
 #
 # The write-up says that $\lambda$ makes the landscape rounder, and the Hessian bridge is the reading
 # that does just that. *Experiment:* the error after 50 epochs, with its gentlest correction against
@@ -598,9 +614,9 @@ judge(
 # %% [markdown]
 # ### What if $\eta$ is larger?
 #
-# The write-up offers $\eta = 0.95$ only as an example, and says that it chose the value arbitrarily.
-# So a loss at that value is no verdict on the rule. Here is the rule, in every layer and with no
-# penalty, as it omits less and less of the energy.
+# The write-up's table has $\eta = 0.95$, so we judged its results at that value. But it says that it
+# chose the value arbitrarily, so a loss there is no verdict on the rule. Here is the rule, in every
+# layer and with no penalty, as it omits less and less of the energy.
 
 # %%
 etas = lesson.full_size("eta")
@@ -645,17 +661,19 @@ rows = compare(trials, *arms)
 judge(rows.better, f"{listed(rows)} It does so by keeping λ close to zero.")
 
 # %% [markdown]
-# **A set for each layer suits a network better than one set for all** ("Per-Layer Spectral
-# Truncation"). *Reading:* Algorithm 2, with a bootstrap of 15% of the epochs. *Experiment:*
-# against the single set, from [notebook 07](07_per_layer_truncation.ipynb).
+# **Early layers resemble the input and late ones the solution, so one set cannot suit them all**
+# ("Per-Layer Spectral Truncation"). *Confirmed* on heat, by Figures 7.1 and 7.2. It adds that a
+# bootstrap of 10% to 20% of the epochs is enough. That *cannot be determined*, since we did not
+# compare our 15% with a longer one.
+#
+# The write-up does not claim that Algorithm 2 lowers the error, so that question of ours gets no
+# verdict. Here it is against the single set, under both readings of
+# [notebook 07](07_per_layer_truncation.ipynb).
 
 # %%
-rows = compare(lesson.full_size("per_layer"), "per_layer as written", CA)
-judge(
-    rows.better,
-    f"{listed(rows)} It helped where the layers' sets were several times"
-    " larger than the single set.",
-)
+layers = lesson.full_size("per_layer")
+for arm in ("per_layer as written", "per_layer as written, by energy"):
+    lesson.say(f"`{arm}`: {listed(compare(layers, arm, CA))}")
 
 # %% [markdown]
 # **Updating the set from the residual lowers the error** ("Dynamic Spectral Truncation").
@@ -682,6 +700,9 @@ judge(
 )
 
 # %% [markdown]
+# **Updates are most useful late in training** (the same section). *Cannot be determined.* With our
+# $\rho$, the only update in the second half of training is the final one, which no training follows.
+#
 # **With updates, the set tends to shrink on heat and to gain modes on the wave** (the same section).
 # *Reading:* on heat, we count from the first update, since the starting set has only five modes to
 # lose. *Experiment:* the mean size of the set, in the trials with three updates.
@@ -758,8 +779,15 @@ judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 # [notebook 06](06_learnable_regularisation.ipynb). The data's scale must suit the starting value
 # and the step size. With PyTorch's transform, the fit is almost exact on our three linear problems.
 #
-# **The wave's high modes need a large penalty** (the same section). *Cannot be determined.* A penalty
-# guards against noise, and our wave data has none.
+# **A learned penalty is near zero on stable modes, and large on unstable ones** (the same section).
+# *Reading:* a stable mode stands well above the noise. *Confirmed under stated conditions*, by
+# Figure 6.4, which uses our search for the best penalty. The write-up also proves that Algorithm 1's
+# gradient vanishes when the penalty is tiny. That is *confirmed*, by Figure 6.2.
+#
+# **The wave's high modes need a large penalty** (the same section). *Cannot be determined*, since our
+# fixed penalties are the same for all modes. Some evidence favours it: under the ridge bridge in
+# [notebook 05](05_hessian_conditioning.ipynb), heat and Poisson were best with the least $\lambda$,
+# and the wave with a far larger one. Our one seed in 2D did not show that.
 #
 # **The layers' sets need not nest for waves** ("Per-Layer Spectral Truncation"). *Confirmed*, by
 # [notebook 07](07_per_layer_truncation.ipynb), where the sets shrink with depth for heat.
@@ -803,8 +831,8 @@ lesson.say(
 # - Compare arms seed by seed, by the ratio of their errors, and say how uncertain the ratio is.
 # - Only fresh samples measure what a network has learned.
 # - The write-up's central idea is sound: a fixed box is a guess, and the data can replace that
-#   guess with no tuning. Its algebra holds. Our losses came from $\eta = 0.95$, which it offers
-#   only as an example. With a larger $\eta$, they shrink or turn into gains.
+#   guess with no tuning. Its algebra holds. Our losses on clean data came from $\eta = 0.95$, which
+#   it calls arbitrary. With a larger $\eta$, they shrink or turn into gains.
 
 # %% [markdown]
 # ## Exercises

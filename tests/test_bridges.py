@@ -107,6 +107,8 @@ def test_a_checkpoint_belongs_to_its_lambda(tmp_path):
         ({"scheme": CA, "bridge": "ridge"}, "needs a λ"),
         ({"scheme": "dynamic", "final_update": False}, "with as_written"),
         ({"scheme": "dynamic", "as_written": True, "final_update": "False"}, "valid boolean"),
+        ({"rule": "energy"}, "modes chosen as written"),
+        ({"scheme": CA, "modes": 4, "rule": "energy"}, "modes chosen as written"),
         ({"scheme": CA, "fft_norm": "ortho"}, "learned_lambda with as_written"),
     ],
 )

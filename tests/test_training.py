@@ -358,6 +358,25 @@ def test_per_layer_sets_differ_and_the_recommended_ones_only_add():
     assert all(ca.select(ca.analyze(train)) <= modes for modes in recommended.modes)
 
 
+@pytest.mark.parametrize("scheme", ["condition_aware", "dynamic"])
+def test_the_energy_criterion_can_be_read_as_the_smallest_set(scheme):
+    data = with_energies((1, 96, 2, 1), (1, 100, 1, 1))
+    options = {"as_written": True, "epochs": 1, "lr": 1e-9, "padding": 0, "keep": "last"}
+    by_score, by_energy = (fit(data, data, scheme, rule=r, **options) for r in (None, "energy"))
+    assert len(by_score.model.modes[0]) == 4
+    assert by_energy.model.modes[0] == ca.ModeSet([[1]])
+
+
+def test_per_layer_sets_by_energy_leave_out_what_only_round_off_favours():
+    train, val = splits("heat", grid=(64,))
+    by_score, by_energy = (
+        fit(train, val, "per_layer", as_written=True, rule=rule).model.modes
+        for rule in (None, "energy")
+    )
+    assert (32,) in by_score[0] and (32,) not in by_energy[0]
+    assert all(len(a) <= len(b) for a, b in zip(by_energy, by_score, strict=True))
+
+
 def test_update_schedules():
     assert dynamic.update_epochs(50, 5, 0.5, as_written=True) == [3, 6, 12, 25, 50]
     assert dynamic.update_epochs(50, 5, 0.5) == [20, 30, 35, 37, 38]

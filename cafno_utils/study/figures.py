@@ -31,8 +31,8 @@ SWEPT = {  # each with what it varies
 }
 
 AT_95 = (
-    "The rule stops at η = 0.95, which the write-up calls arbitrary. Its losses here "
-    "[shrink or turn into gains](eta.md) at a larger η."
+    "The rule stops at η = 0.95, which the write-up calls arbitrary. Its losses "
+    "[shrink or turn into gains](eta.md) at a larger η, which we tried in 1D."
 )
 FINAL_UPDATE = (
     "The written schedule makes its last update after the last epoch, when no training is left. "

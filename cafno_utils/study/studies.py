@@ -43,6 +43,8 @@ SMOOTH_AND_NOT = named("heat", "poisson", "wave", "burgers")
 NOISY = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15}}
 LITERAL: Options = {"scheme": "dynamic", "as_written": True}
 SENSIBLE = LITERAL | {"final_update": False}
+# Algorithm 2 computes the score, but its energy criterion asks for the smallest set.
+SMALLEST: Options = {"scheme": "per_layer", "as_written": True, "rule": "energy"}
 # With the transform that PyTorch has by default, which suits it best.
 ALGORITHM_1: Options = {"scheme": "learned_lambda", "as_written": True, "fft_norm": "backward"}
 TOP_K = (2, 4, 8, 16, 32)
@@ -204,7 +206,9 @@ STUDIES = {
         STANDARD | WRITE_UP | {"coordinates": False, "padding": 0, "precision": "bfloat16"},
     ),
     "learned_lambda": extension("learned_lambda", SMOOTH_AND_NOT | NOISY),
-    "per_layer": extension("per_layer", SMOOTH_AND_NOT),
+    "per_layer": extension(
+        "per_layer", SMOOTH_AND_NOT, {"per_layer as written, by energy": SMALLEST}
+    ),
     "dynamic": extension(
         "dynamic", SMOOTH_AND_NOT, {"dynamic as written, no final update": SENSIBLE}
     ),

@@ -89,10 +89,15 @@ def overall(trials: pd.DataFrame, baseline: str) -> Table:
 
 
 def like_the_write_up(trials: pd.DataFrame) -> Iterator[Table]:
-    """Its two tables: the standard FNO (Base) and the written rule (CA), in error and in time."""
-    trials = trials[trials.arm.isin(["standard", "condition_aware"])]
-    errors = statistics.improvement(trials, "condition_aware", "standard")
+    """Its two tables: the standard FNO (Base) and its method (CA), in error and in time.
+    The first has every reading of the method."""
+    readings = [arm for arm in trials.arm.unique() if arm.startswith("condition_aware")]
+    trials = trials[trials.arm.isin(["standard", *readings])]
+    errors = pd.concat(
+        {arm: statistics.improvement(trials, arm, "standard") for arm in readings}, names=["CA"]
+    )
     yield Table(f"Test mean squared error. {caption(trials)}", errors.reset_index())
+    trials = trials[trials.arm.isin(["standard", "condition_aware"])]
     times = trials.pivot_table("seconds", "problem", "arm")[["standard", "condition_aware"]]
     times = times.set_axis(["Standard Time (s)", "CA Time (s)"], axis=1).rename_axis("Dataset")
     stats = statistics.paired(trials, "standard", "seconds").query("arm != 'standard'")

@@ -28,6 +28,7 @@ Schedule = Literal["cosine", "constant"]
 Keep = Literal["best", "last"]
 Precision = Literal["float32", "bfloat16", "tf32"]
 Bridge = Literal["penalty", "ridge", "hessian"]
+Rule = Literal["score", "energy"]
 FFTNorm = Literal["forward", "ortho", "backward"]
 
 
@@ -65,6 +66,7 @@ class Config:
     fft_norm: FFTNorm | None = None
     layer: type[FourierLayer] | None = None
     minutes: Positive | None = None
+    rule: Rule | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -101,6 +103,11 @@ class Config:
                 "a λ: give lam, or use learned_lambda with as_written",
             ),
             "fft_norm": ("learned_lambda" in written, "the scheme learned_lambda with as_written"),
+            "rule": (
+                ("condition_aware" in names and self.modes is None)
+                or {"per_layer", "dynamic"} & written,
+                "modes chosen as written, as in the scheme condition_aware",
+            ),
             "final_update": ("dynamic" in written, "the scheme dynamic with as_written"),
             "minutes": (
                 not {"ridge", "per_layer", "dynamic"} & names,

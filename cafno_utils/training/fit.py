@@ -33,6 +33,7 @@ from cafno_utils.training.config import (
     LossFunction,
     LossName,
     Precision,
+    Rule,
     Schedule,
 )
 from cafno_utils.training.loss import errors
@@ -77,6 +78,7 @@ def fit(
     device: Device | None = None,
     without: str | Sequence[str] | None = None,
     as_written: bool = False,
+    rule: Rule | None = None,
     bootstrap: float = Config.bootstrap,
     updates: int = Config.updates,
     rho: float = Config.rho,

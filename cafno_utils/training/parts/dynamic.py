@@ -49,7 +49,8 @@ class DynamicAsWritten(Part):
             return
         spectrum, eta = trainer.task.raw_spectrum, c.eta or (None if c.budget else ETA)
         energy = residual_energy(trainer, spectrum)
-        chosen = spectrum.wavenumbers[leading(energy / spectrum.kappa, energy, eta, c.budget)]
+        ranking = energy if c.rule == "energy" else energy / spectrum.kappa
+        chosen = spectrum.wavenumbers[leading(ranking, energy, eta, c.budget)]
         modes = trainer.plan.domain.stretched(ModeSet(chosen))
         trainer.set_modes([modes] * len(trainer.network.layers))
         trainer.history[-1] |= trainer.measure()  # the epoch ends with the new sets

@@ -45,7 +45,7 @@ class PerLayer(Part):
         c, inputs, padded = plan.config, plan.task.held.inputs, plan.domain.padded
         if c.as_written:
             spectra = layer_spectra(self._bootstrap(plan), inputs, standardize=False)
-            sets = [select(spectrum, "score", eta=c.eta, budget=c.budget) for spectrum in spectra]
+            sets = [select(s, c.rule or "score", eta=c.eta, budget=c.budget) for s in spectra]
             return replace(plan, sets=sets)
         count = min(2 * max(map(len, plan.sets)), len(ModeSet.full(padded)))
         generous = ModeSet.lowpass(count, padded).union(*plan.sets)

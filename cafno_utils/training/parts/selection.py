@@ -25,7 +25,8 @@ def low_pass(plan: Plan) -> ModeSet:
 
 def by_score(plan: Plan) -> ModeSet:
     """The write-up's rule."""
-    chosen = select(plan.task.raw_spectrum, "score", eta=plan.config.eta, budget=plan.config.budget)
+    c = plan.config
+    chosen = select(plan.task.raw_spectrum, c.rule or "score", eta=c.eta, budget=c.budget)
     return plan.domain.stretched(chosen)
 
 

@@ -491,6 +491,7 @@ for point, (measure, arm, rival) in points.items():
         [own < other and p[point] < 0.05],
         f"{point}: {own:.2g} ({measure}) for `{arm}`, against {other:.2g} for"
         f" `{rival}`.",
+        unsettled=measure == "epochs",  # see below
     )
 
 # %% [markdown]
@@ -501,7 +502,7 @@ for point, (measure, arm, rival) in points.items():
 #
 # We saw no faster convergence. The write-up ties that to the filtering of noise, of which this data
 # has none. On our noisy data, the top 8 modes and the standard FNO both settle within a few epochs,
-# which is too few to tell them apart.
+# which is too few to tell them apart. So we leave that point open.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent

@@ -4,12 +4,14 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
-from torch import nn
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 import cafno_utils as ca
 from cafno_utils.study.trial import machine
@@ -45,6 +47,18 @@ class Shape(NamedTuple):
             lifting_channel_ratio=0, projection_channel_ratio=2,
         )  # fmt: skip
 
+    def tuned_peer(self) -> nn.Module:
+        """Without a channel MLP, the peer calls its activation twice in a row. Once is enough."""
+
+        def layer(x: Tensor, index: int, output_shape: None = None) -> Tensor:
+            x = blocks.convs[index](x) + blocks.fno_skips[index](x)
+            return F.gelu(x) if index < blocks.n_layers - 1 else x
+
+        model = self.peer()
+        blocks = model.fno_blocks
+        blocks.forward = layer
+        return model
+
 
 REFERENCE = Shape((64, 64), 12, 64, 20)
 
@@ -54,15 +68,22 @@ def training_step(
 ) -> Callable[[], None]:
     """Forward, backward and Adam, with torch's default Adam on both sides unless told."""
     x, y = torch.randn(2, shape.batch, 1, *shape.grid, device=device)
-    parameters = list(model.to(device).parameters())
-    # Fused Adam refuses the peer's complex weights, but takes real views of them.
-    views = {p: torch.view_as_real(p.detach()) for p in parameters if p.is_complex() and adam}
-    optimiser = torch.optim.Adam([views.get(p, p) for p in parameters], 1e-4, **adam)
+    return partial(stepper(model.to(device), half, lr=1e-4, **adam), x, y)
 
-    def step() -> None:
+
+def stepper(model: nn.Module, half: bool = False, **adam: Any) -> Callable[[Tensor, Tensor], None]:
+    """One step on a batch of inputs and targets, for either side's model."""
+    parameters = list(model.parameters())
+    # Fused Adam refuses the peer's complex weights, but takes real views of them.
+    views = {
+        p: torch.view_as_real(p.detach()) for p in parameters if p.is_complex() and "fused" in adam
+    }
+    optimiser = torch.optim.Adam([views.get(p, p) for p in parameters], **adam)
+
+    def step(x: Tensor, y: Tensor) -> None:
         for p in parameters:
             p.grad = None
-        with torch.autocast(device, torch.bfloat16, half, cache_enabled=False):
+        with torch.autocast(x.device.type, torch.bfloat16, half, cache_enabled=False):
             output = model(x)
         (output - y).square().mean().backward()
         for p, view in views.items():

@@ -8,7 +8,6 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-import torch.nn.functional as F
 from common import REFERENCE, Shape, race, report, training_step
 
 from cafno_utils.kernels.cuda import tf32
@@ -23,22 +22,6 @@ SHAPES = {
     "3D": Shape((64, 64, 64), 8, 32, 4),
 }
 STEPS = 5  # in one turn, queued without waiting, as in training
-
-
-class EveryOtherGelu:
-    """The peer calls its activation twice between layers, and the model needs only one."""
-
-    active = False
-
-    def __call__(self, x):
-        self.active = not self.active
-        return F.gelu(x) if self.active else x
-
-
-def tuned_peer(shape: Shape) -> torch.nn.Module:
-    model = shape.peer()
-    model.fno_blocks.non_linearity = EveryOtherGelu()
-    return model
 
 
 def graphed(model, shape: Shape, precision: str = "tf32", option: str = "triton") -> Callable:
@@ -59,8 +42,8 @@ def milliseconds(steps: dict[str, Callable], seconds: float = 1) -> dict[str, fl
 def measure(shape: Shape) -> dict[str, float]:
     steps = {
         "peer as shipped": training_step(shape.peer(), shape, "cuda"),
-        "peer, best in float32": graphed(tuned_peer(shape), shape, "float32"),
-        "peer, best in TF32": graphed(tuned_peer(shape), shape),
+        "peer, best in float32": graphed(shape.tuned_peer(), shape, "float32"),
+        "peer, best in TF32": graphed(shape.tuned_peer(), shape),
         "plain torch": training_step(shape.ours(), shape, "cuda"),
         "float32": graphed(shape.ours(), shape, "float32"),
         "TF32 without Triton": graphed(shape.ours(), shape, option="none"),

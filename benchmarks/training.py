@@ -1,7 +1,13 @@
 """Training steps, inference and peak memory on the CPU, by turns with neuraloperator."""
 
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from statistics import median
+from typing import Any
+from unittest import mock
 
 import torch
 from common import REFERENCE, Shape, race, report, training_step
@@ -22,29 +28,60 @@ SHAPES = {
     "1D, nearly full": Shape((512,), 250, 32, 20),
     "2D, nearly full": Shape((64, 64), 31, 32, 8),
 }
+FEW = ("reference", "1D, long", "3D")
+COMPILED = ("reference", "1D study")  # compiling the peer takes about a minute a shape
+# Told this, glibc keeps the memory that it has, which saves the page faults of getting it again.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
+
+Table = list[dict[str, Any]]
 
 
-def compare(times: dict[str, float]) -> dict[str, float]:
-    row = {f"{name} ms": ms for name, ms in times.items()}
-    return row | {f"{name} speed-up": times["peer"] / times[name] for name in list(times)[1:]}
+def compare(runners: dict[str, Callable[[], Any]], seconds: float) -> dict[str, float]:
+    """Each one's time, and our speed-up over the fastest of the others."""
+    times = race(runners, seconds)
+    peer = min(ms for name, ms in times.items() if name != "ours")
+    return {f"{name} ms": ms for name, ms in times.items()} | {"speed-up": peer / times["ours"]}
 
 
-def training(shape: Shape) -> dict[str, object]:
-    steps = {
-        "peer": training_step(shape.peer(), shape),
-        "float32": training_step(shape.ours(), shape),
-        "bfloat16": training_step(shape.ours(), shape, half=True),
+def steps(best: bool, half: bool = False) -> Table:
+    """With `best`, the peer has one activation a layer, and both sides have fused Adam."""
+    rows, adam = [], {"fused": True} if best else {}
+    for name, shape in SHAPES.items():
+        models = {"peer": shape.tuned_peer() if best else shape.peer(), "ours": shape.ours()}
+        runners = {side: training_step(m, shape, half=half, **adam) for side, m in models.items()}
+        size = {"grid": "×".join(map(str, shape.grid)), "modes": len(shape.mode_set())}
+        size |= {"width": shape.width, "batch": shape.batch}
+        rows.append({"shape": name} | size | compare(runners, 10 if shape is REFERENCE else 2))
+    return rows
+
+
+def compiled(shape: Shape) -> dict[str, float]:
+    models = {
+        "peer": shape.tuned_peer(),
+        "compiled peer": torch.compile(shape.tuned_peer(), dynamic=False),
+        "ours": shape.ours(),
     }
-    size = {"grid": "×".join(map(str, shape.grid)), "modes": len(shape.mode_set())}
-    times = race(steps, 10 if shape is REFERENCE else 2)
-    return size | {"width": shape.width, "batch": shape.batch} | compare(times)
+    return compare({side: training_step(m, shape, fused=True) for side, m in models.items()}, 5)
 
 
 @torch.inference_mode()
-def inference(shape: Shape, batch: int) -> dict[str, object]:
+def inference(shape: Shape, batch: int) -> dict[str, float]:
     x = torch.randn(batch, 1, *shape.grid)
-    models = {"peer": shape.peer(), "float32": shape.ours()}
-    return {"batch": batch} | compare(race({k: partial(m, x) for k, m in models.items()}, 0.3))
+    models = {"peer": shape.tuned_peer(), "ours": shape.ours()}
+    return {"batch": batch} | compare({side: partial(m, x) for side, m in models.items()}, 0.3)
+
+
+def at_best() -> dict[str, Table]:
+    """The tables that need a process which started with `ALLOCATOR`."""
+    tables = {"Training step, both at their best": steps(best=True)}
+    features = torch.cpu.get_capabilities()
+    if any(value for name, value in features.items() if "bf16" in name):  # else it is emulated
+        tables["The same in bfloat16"] = steps(best=True, half=True)
+    cases = [(name, batch) for name in ("1D study", *FEW) for batch in (1, 64)]
+    return tables | {
+        "Compiling the peer": [{"shape": name} | compiled(SHAPES[name]) for name in COMPILED],
+        "Inference": [{"shape": name} | inference(SHAPES[name], batch) for name, batch in cases],
+    }
 
 
 def peak_megabytes(side: str, shape: Shape) -> float:
@@ -61,19 +98,19 @@ def peak_megabytes(side: str, shape: Shape) -> float:
 def memory(shape: Shape) -> dict[str, float]:
     """The median of three processes a side, since the allocator's holes differ from run to run."""
     with new_processes(2, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        peaks = list(pool.map(peak_megabytes, ("peer", "ours") * 3, [shape] * 6))
+        peaks = list(pool.map(peak_megabytes, ("tuned_peer", "ours") * 3, [shape] * 6))
     peer, ours = median(peaks[::2]), median(peaks[1::2])
-    return {"peer MB": peer, "float32 MB": ours, "share": ours / peer}
+    return {"peer MB": peer, "ours MB": ours, "share": ours / peer}
 
 
 def main() -> None:
-    few = ("reference", "1D, long", "3D")
-    cases = [(name, batch) for name in ("1D study", *few) for batch in (1, 64)]
-    tables = {
-        "Training step": [{"shape": name} | training(shape) for name, shape in SHAPES.items()],
-        "Inference": [{"shape": name} | inference(SHAPES[name], batch) for name, batch in cases],
-        "Peak memory": [{"shape": name} | memory(SHAPES[name]) for name in few],
-    }
+    with (
+        mock.patch.dict(os.environ, ALLOCATOR),
+        ProcessPoolExecutor(1, get_context("spawn")) as pool,
+    ):
+        tables = pool.submit(at_best).result()
+    tables["Training step, both as shipped"] = steps(best=False)
+    tables["Peak memory"] = [{"shape": name} | memory(SHAPES[name]) for name in FEW]
     report("training", tables)
 
 

@@ -266,45 +266,59 @@ lesson.show(
 #
 # We timed one training step of `ca.FNO` against the same network in neuraloperator, the standard
 # library for FNOs. We tried thirteen sizes of problem, each with its own grid, modes and width.
+#
+# A comparison is fair only if the rival gets to do its best. As shipped, neuraloperator applies the
+# GELU twice between the layers of this network. It also loses more time than we do to the way that
+# memory is allocated. So we timed both libraries again, with one GELU, a better setting of the
+# allocator, and PyTorch's fastest Adam.
 
 # %%
 measured = lesson.benchmark("training")
-steps = pd.DataFrame(measured["tables"]["Training step"])
+steps = pd.concat(
+    pd.DataFrame(measured["tables"][f"Training step, both {how}"]).assign(
+        how=how
+    )
+    for how in ("at their best", "as shipped")
+)
 lesson.say(
     f"These are committed timings, from an {measured['hardware']} processor"
     f" with {measured['threads']} threads."
 )
 
 # %%
-figure, ax = plots.panels(height=4.4)
-ranked = steps.sort_values("float32 speed-up", ascending=False)
-labels = [f"{s.grid}, {s.modes}, {s.width}" for s in ranked.itertuples()]
-sns.barplot(x=ranked["float32 speed-up"].values, y=labels, color="C0", ax=ax)
+figure, ax = plots.panels(height=5.4)
+labels = [f"{s.grid}, {s.modes}, {s.width}" for s in steps.itertuples()]
+sns.barplot(
+    x=steps["speed-up"].values,
+    y=labels,
+    hue=steps.how.values,
+    palette=["C0", "0.75"],
+    ax=ax,
+)
 ax.axvline(1, color="black", linewidth=1)
 ax.set(xlabel="times faster than neuraloperator", ylabel="grid, modes, width")
+plots.legend_below(figure)
 lesson.show(
     figure,
     "speed_up",
     alt=(
-        "Bars for thirteen shapes of problem, from about 1.6 times faster for"
-        " a wide 1D model to about 8 times for a large 2D grid."
+        "Pairs of bars for thirteen shapes of problem. At their best, the"
+        " speed-up is from 1.6 to about 3. As shipped, it reaches over 8 for"
+        " the largest 2D grid."
     ),
 )
 
 # %% [markdown]
 # **Figure 13.4.** The speed of one training step, for thirteen sizes of problem.
 #
-# The gain is largest on the big 2D grids. There the FFT wastes the most, and the fields are far
-# too large for the cache. The bar for 512 points and 250 modes has almost no modes to skip, so
-# its gain cannot come from a shorter transform. It comes from the other tricks, and from two
-# handicaps of neuraloperator, in shares that we have not measured. The smallest gain is for the
-# 1D network of width 64. Most of its time goes to the pointwise products, which both libraries
-# must do.
+# Go by the blue bars. The longest grey one shows how much a careless comparison can mislead: on the
+# largest grid, a gain of more than eight shrinks to about two.
 #
-# Those handicaps mean that you should read these numbers with care. As we configured it,
-# neuraloperator applies the GELU twice between layers, and it loses more time than we do to the
-# way that memory is allocated. Against that library at its best, our lead is smaller than the
-# bars show. The [benchmarks page](../docs/benchmarks.md) gives the method.
+# The gain is largest in two and three dimensions, where the FFT wastes the most. The bar for 512
+# points and 250 modes has almost no modes to skip, so its gain must come from the other tricks. The
+# smallest gains are for the two networks of width 64. Most of their time goes to the pointwise
+# products, which both libraries must do. The [benchmarks page](../docs/benchmarks.md) gives the
+# method.
 
 # %% [markdown]
 # ## Summary

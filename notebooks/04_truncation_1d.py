@@ -229,8 +229,9 @@ lesson.slider(
 # The box of equal size is the *control*. If it does as well as the chosen set, then only the
 # number of modes mattered.
 #
-# The first four arms train as the author's own code does. They use Adam at a constant learning
-# rate of 0.001 on the mean squared error, and are scored after the last epoch.
+# The first four arms train as one version of the author's code does, commit `2c5f5f5`. They use Adam
+# at a constant learning rate of 0.001 on the mean squared error, and are scored after the last
+# epoch. An earlier version halves the rate every 20 epochs.
 #
 # `lesson.study` trains a small version of the study now, labelled *this run*. It also loads the
 # full-size version that we ran and stored with the course, labelled *committed*. We draw our

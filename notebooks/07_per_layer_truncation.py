@@ -214,7 +214,8 @@ lesson.show(
 # and their ratio is small. The layer's *output* has a little energy there, made by its
 # activation. Divided by about 20, where the other modes are divided by about $10^8$, that gives
 # the highest score of all. This is why Figure 7.2 kept it. In order of energy, that cannot
-# happen.
+# happen. The write-up also warns that a mode whose largest singular value is negligible holds no
+# signal, and that test would drop this one.
 #
 # **The mean takes up energy.** The vectors $b$ and the activations give every channel an offset.
 # That offset sits at $k = 0$, and it uses up part of the 95% although it is the same for every

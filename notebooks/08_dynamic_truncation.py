@@ -284,9 +284,9 @@ lesson.animate(
 # `condition_aware`.
 #
 # We read the written rule in two ways. The *literal* reading makes every update. The *sensible*
-# one leaves out the final update, which no training follows. In `ca.fit`, that is
-# `final_update=False`. At $m = 1$ the final update is the only one, so the sensible reading then
-# makes none.
+# one leaves out the final update, which no training follows. The author's code does the same, and
+# in `ca.fit` it is `final_update=False`. At $m = 1$ the final update is the only one, so the
+# sensible reading then makes none.
 
 # %%
 counts = lesson.full_size("reevaluations")

@@ -395,7 +395,7 @@ lesson.say(
 # - In two dimensions the chosen set has a shape, which reflects the inputs, the equation and the
 #   walls.
 # - A rectangle is nearly as good, unless the energy lies along a tilted direction. It also fits
-#   a ring badly, though we trained on none here.
+#   rings badly, as the wave of [notebook 11](11_full_study.ipynb) shows.
 # - As in one dimension, the number of modes usually matters more than their shape.
 # - Choosing the modes costs almost nothing beside training.
 

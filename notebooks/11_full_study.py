@@ -208,9 +208,9 @@ def judge(checks, evidence, unsettled=False):
     lesson.say(f"***{verdict}.*** {evidence}")
 
 
-def compare(trials, arm, baseline):
+def compare(trials, arm, baseline, measure="test_error"):
     """For each problem: the ratio, and whether it is clearly below 1."""
-    rows = statistics.paired(trials, baseline)
+    rows = statistics.paired(trials, baseline, measure)
     rows = rows[rows.arm == arm].set_index("problem")
     clear = rows.p < 0.05
     return rows.assign(
@@ -229,8 +229,9 @@ def listed(rows):
 
 # %% [markdown]
 # The write-up's main experiment compares its method with the standard FNO on three equations. It
-# reports these mean squared errors over 80 seeds. Its gain is an average, with its standard
-# deviation, and the last column is the share of the seeds on which its method won.
+# reports these test losses over 80 seeds, which in its code are mean squared errors. Its gain is an
+# average, with its standard deviation, and the last column is the share of the seeds on which its
+# method won.
 #
 # | Equation | Standard FNO | Its method | Gain | Wins |
 # |---|---|---|---|---|
@@ -248,6 +249,10 @@ def listed(rows):
 #   the first layer. The text does not describe this, but the code does it (dvdawg/smoothoperator,
 #   commit `e25d32b`). That code can also start the layer from given weights, which are meant to
 #   come from the ridge fit. Ours starts at random. Commit `2c5f5f5` uses the choice in every layer.
+#
+# We train at a constant learning rate, as commit `2c5f5f5` does. The script of commit `f4f3e17`,
+# which prints the columns of the table above, halves the rate every 20 epochs. We have not tried
+# that, and it could matter where a difference is small.
 
 # %%
 two_d = lesson.full_size("write_up_2d")
@@ -342,13 +347,12 @@ judge(
 # comes where a fixed box is too small.
 
 # %% [markdown]
-# ### Claim 2: it lowers the error on heat, and changes little on Poisson
+# ### Claim 2: it lowers the error on heat, and gains little or nothing on Poisson
 #
 # *Sections:* the same two. Noisy modes are filtered out on heat, while on Poisson the low modes
-# already hold nearly everything.
+# already hold nearly everything. The write-up reports a small loss there.
 #
-# *Reading:* the best of the three. For Poisson, "changes little" means that the error is not
-# clearly higher. *Experiment:* the main one, on our heat and Poisson data.
+# *Reading:* the best of the three. *Experiment:* the main one, on our heat and Poisson data.
 
 # %%
 show_ratios(
@@ -364,7 +368,7 @@ rows = best_reading("heat")
 leaning = ((rows.ratio < 1) & ~rows.better).any()  # but within seed noise
 judge(rows.better, f"The gain on heat: {listed(rows)}", unsettled=leaning)
 rows = best_reading("poisson")
-judge(~rows.worse, f"Little change on Poisson: {listed(rows)}")
+judge(~rows.better, f"No clear gain on Poisson: {listed(rows)}")
 
 squared = statistics.paired(one_d, "standard", "test_mse")
 first = squared.set_index(["problem", "arm"]).loc["heat", :].loc[FIRST]
@@ -419,7 +423,7 @@ judge(
 # noise, because noise has energy too. Once the noise holds more than 5% of it, the rule must keep
 # noisy modes to reach 95%. That is why the recommended rule of
 # [notebook 03](03_regression_per_mode.ipynb) first tells signal from noise. We score the last
-# epoch here, and under loud noise all three arms were nearly level after the first few.
+# epoch here, and under loud noise all three arms were nearly level in the first few epochs.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother and faster
@@ -430,17 +434,13 @@ judge(
 #
 # *Reading:* we judge what was seen apart from why it happens. *Experiment:* in each 1D trial on
 # heat, we count the epochs in which the error on fresh samples rose by more than 5%. We also measure
-# its *wobble* at the end: the standard deviation of its logarithm over the last ten epochs. For
-# speed, we count the epochs that it takes to come within 10% of its own least error.
+# its *wobble* at the end: the standard deviation of its logarithm over the last ten epochs.
 
 # %%
 heat = one_d[one_d.problem == "heat"].query("arm not in ['ridge', 'auto']")
 heat = heat.assign(
     jumps=heat.val_error.map(lambda e: (np.diff(np.log(e)) > 0.05).sum()),
     wobble=heat.val_error.map(lambda e: np.log(e[-10:]).std()),
-    epochs=heat.val_error.map(
-        lambda e: 1 + np.argmax(np.less(e, 1.1 * min(e)))
-    ),
 )
 figure, ax = plots.panels(height=4.6)
 means = heat.groupby("arm", sort=False)[["test_error", "jumps"]].mean()
@@ -474,8 +474,6 @@ points = {
     "The same, at equal size": ("jumps", CA, "box of equal size"),
     "The same, in the first layer alone": ("jumps", FIRST, "standard"),
     "The more stable end": ("wobble", FIRST, "standard"),
-    "The faster convergence": ("epochs", CA, "standard"),
-    "The same speed, in the first layer alone": ("epochs", FIRST, "standard"),
 }
 by_seed = heat.pivot(index="seed", columns="arm")
 p = {
@@ -491,7 +489,6 @@ for point, (measure, arm, rival) in points.items():
         [own < other and p[point] < 0.05],
         f"{point}: {own:.2g} ({measure}) for `{arm}`, against {other:.2g} for"
         f" `{rival}`.",
-        unsettled=measure == "epochs",  # see below
     )
 
 # %% [markdown]
@@ -500,9 +497,23 @@ for point, (measure, arm, rival) in points.items():
 # still jump less. Whether ill-conditioning is the cause *cannot be determined* here. Our heat data
 # has one input channel, and so $\kappa = 1$ at every mode, but the hidden layers may differ.
 #
-# We saw no faster convergence. The write-up ties that to the filtering of noise, of which this data
-# has none. On our noisy data, the top 8 modes and the standard FNO both settle within a few epochs,
-# which is too few to tell them apart. So we leave that point open.
+# For speed, we count the epochs that a trial takes to come within 10% of its own least error. The
+# write-up claims faster convergence for its method in general, so we look at all three problems.
+
+# %%
+settling = one_d[one_d.arm.isin([CA, "standard", "box of equal size"])]
+needed = [1 + np.argmax(np.less(e, 1.1 * min(e))) for e in settling.val_error]
+settling = settling.assign(needed=needed)
+checks, evidence = [], []
+for rival in ("standard", "box of equal size"):
+    rows = compare(settling, CA, rival, "needed")
+    checks += list(rows.better)
+    evidence.append(f"Epochs, against `{rival}`: {listed(rows)}")
+judge(checks, " ".join(evidence))
+
+# %% [markdown]
+# The chosen modes settle much sooner on the wave, and later on heat. The write-up ties the speed on
+# heat to the filtering of noise, of which our heat data has none.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -678,8 +689,8 @@ for arm in ("per_layer as written", "per_layer as written, by energy"):
 
 # %% [markdown]
 # **Updating the set from the residual lowers the error** ("Dynamic Spectral Truncation").
-# *Reading:* three updates, less the last, which no training follows. *Experiment:* against the
-# fixed set, from [notebook 08](08_dynamic_truncation.ipynb).
+# *Reading:* three updates, less the last, which no training follows. The author's code leaves it out
+# too. *Experiment:* against the fixed set, from [notebook 08](08_dynamic_truncation.ipynb).
 
 # %%
 updates = lesson.full_size("dynamic")
@@ -701,8 +712,9 @@ judge(
 )
 
 # %% [markdown]
-# **Updates are most useful late in training** (the same section). *Cannot be determined.* With our
-# $\rho$, the only update in the second half of training is the final one, which no training follows.
+# **Updates are most useful late in training, and even one helps** (the same section). *Cannot be
+# determined.* With our $\rho$, the only update in the second half of training is the final one, which
+# no training follows. At $m = 1$ it is the only update of all.
 #
 # **With updates, the set tends to shrink on heat and to gain modes on the wave** (the same section).
 # *Reading:* on heat, we count from the first update, since the starting set has only five modes to
@@ -727,7 +739,7 @@ judge(
 #
 # The write-up does not claim that such a shape lowers the error, so that question of ours gets no
 # verdict. Here is the set against the best rectangle of the same size, from
-# [notebook 09](09_truncation_2d.ipynb).
+# [notebook 09](09_truncation_2d.ipynb). The 2D wave of Claim 1 is another case where the shape pays.
 
 # %%
 shapes = lesson.full_size("truncation_2d")
@@ -750,6 +762,11 @@ timings = lesson.benchmark("analysis")["tables"]
 judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 
 # %% [markdown]
+# **The analysis needs one small SVD for each mode, which serves again to learn $\lambda_k$ and to
+# score a residual** (the same section, and those on these two extensions). *Confirmed.* The package
+# works in just that way, and takes all the modes in one batch.
+
+# %% [markdown]
 # ### The theory
 #
 # These claims are checked by the assertions and figures of the notebooks named, so their verdicts
@@ -766,17 +783,22 @@ judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 # **An ill-conditioned mode has unstable weights** ("Motivation"). *Confirmed*, by refitting under
 # fresh noise in [notebook 03](03_regression_per_mode.ipynb). Their variance grows like $\kappa^2$.
 #
-# **Modes should be both energetic and well conditioned** ("Adaptive Truncation Rule"). We read
-# this as saying that the score ranks them better than the energy alone. *Confirmed under stated
-# conditions*, by [notebook 03](03_regression_per_mode.ipynb). It does when the target needs the
-# weak direction, and noise hides it. In our two other cases, the energy alone ranked better.
+# The write-up does not claim that its score predicts better than the energy alone, so that question
+# of ours gets no verdict. In [notebook 03](03_regression_per_mode.ipynb), it does when the target
+# needs the weak direction, and noise hides it. In two other cases, the energy alone ranked better.
+#
+# **A mode whose largest singular value is negligible holds no signal** ("Motivation"). *Confirmed.*
+# Figure 7.3 shows such a mode, and the recommended analysis gives it rank 0.
 #
 # **Spectral decay makes high modes ill-conditioned** ("Convergence Rate of Gradient Descent").
 # *Confirmed under stated conditions*, by [notebook 03](03_regression_per_mode.ipynb). There must be
 # several channels, which decay at different rates.
 #
-# **Each mode's penalty can be learned in 50 to 100 gradient steps** ("Learnable Regularization via
-# Bilevel Optimization"). *Confirmed under stated conditions*, by
+# **Eq. 3 gives the slope of the validation loss** ("Learnable Regularization via Bilevel
+# Optimization"). *Confirmed* against autograd, in [notebook 06](06_learnable_regularisation.ipynb).
+#
+# **Each mode's penalty can be learned in 50 to 100 gradient steps** (the same section).
+# *Confirmed under stated conditions*, by
 # [notebook 06](06_learnable_regularisation.ipynb). The data's scale must suit the starting value
 # and the step size. With PyTorch's transform, the fit is almost exact on our three linear problems.
 #
@@ -824,7 +846,8 @@ lesson.say(
 # - Crank-Nicolson's denominator should be $2 h^2$, and not $(2 h)^2$
 #   ([notebook 02](02_datasets.ipynb)).
 # - In the table of results, the wave's two errors do not show the gain that stands beside them.
-# - Eq. 3 needs a conjugate and a real part ([notebook 06](06_learnable_regularisation.ipynb)).
+# - For complex numbers, Eq. 3 needs a conjugate and a real part
+#   ([notebook 06](06_learnable_regularisation.ipynb)).
 
 # %% [markdown]
 # ## Summary

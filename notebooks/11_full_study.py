@@ -240,11 +240,13 @@ def listed(rows):
 # | wave | 0.7554 | 2.7337 | 8% ± 11% | 80% |
 #
 # We ran that comparison in one dimension, as its text describes, and in two, as its public code
-# does. We read "its method" in three ways.
+# does. Our 2D study has that code's 64² grid, but half its samples and a narrower network. We read
+# "its method" in three ways.
 #
 # - `condition_aware` has the chosen modes in every layer.
 # - `condition_aware with λ` adds the fixed penalty, by the best bridge and with the best $\lambda$
-#   of [notebook 05](05_hessian_conditioning.ipynb).
+#   of [notebook 05](05_hessian_conditioning.ipynb). In 2D, a [small search](../results/fixed_lambda_2d.md)
+#   chose $\lambda$ again.
 # - `condition_aware, first layer` chooses only among the modes of the standard box, and only for
 #   the first layer. The text does not describe this, but the code does it (dvdawg/smoothoperator,
 #   commit `e25d32b`). That code can also start the layer from given weights, which are meant to
@@ -385,8 +387,8 @@ lesson.say(
 # Here the reading decides the result. In every layer, the modes that hold 95% of the energy are too
 # few for these steep spectra, with a penalty or without one. In the first layer alone, the other
 # layers make up for that, and the result is a tie on both problems. That is the write-up's picture
-# on Poisson. On heat, the interval leaves room for a gain nearly as large as the write-up's. We have
-# tried that reading only in one dimension, and the author's code is in two.
+# on Poisson. On heat in one dimension, the interval leaves room for a gain nearly as large as the
+# write-up's. In two, at our size, there is room for only about half of it.
 #
 # Our heat data has no noise, so it gives the filtering nothing to do. The write-up says that with
 # noisy modes filtered out, the network no longer fits the noise. To test that, we add white noise

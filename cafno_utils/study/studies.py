@@ -135,9 +135,9 @@ STUDIES = {
     ),
     "write_up_2d": Study(
         LINEAR,
-        WRITE_UP_ARMS | {"auto": AUTO},
-        two_d(10) | {"paper": Size(10, (32, 32), (400, 100), 16, 50)},
-        fewer_seeds={"auto": 2},
+        WRITE_UP_ARMS | OTHER_READINGS,
+        two_d(5) | {"paper": Size(5, (64, 64), (400, 100), 16, 50)},
+        tuned=partial(best_lambda, "fixed_lambda_2d"),
     ),
     "fixed_lambda_2d": Study(  # it only chooses λ, so its networks are small
         LINEAR,

@@ -73,6 +73,26 @@ class Operations(TorchDispatchMode):
 
     leaving = False
 
+    def carry(self, tensor, there, dtype=None):
+        self.waits.append("a move")
+        self.leaving = True
+        moved = tensor.clone()
+        self.leaving = False
+        return place(moved.to(dtype or tensor.dtype), there)
+
+
+class Move(torch.autograd.Function):
+    """A move between the devices, whose gradient travels back."""
+
+    @staticmethod
+    def forward(ctx, tensor, operations, there):
+        ctx.operations, ctx.there = operations, there
+        return operations.carry(tensor, there)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return ctx.operations.carry(gradient, not ctx.there), None, None
+
 
 class Devices(TorchFunctionMode):
     """Answers `.device`, and carries out moves and `device="mps"`."""
@@ -85,11 +105,9 @@ class Devices(TorchFunctionMode):
         there = on_mps(tensor) if device is None else device.type == "mps"
         if there == on_mps(tensor):
             return tensor.to(dtype=dtype or tensor.dtype, copy=copy)
-        self.operations.waits.append("a move")
-        self.operations.leaving = True
-        moved = tensor.clone()
-        self.operations.leaving = False
-        return place(moved.to(dtype or tensor.dtype), there)
+        if tensor.requires_grad and torch.is_grad_enabled():
+            return Move.apply(tensor, self.operations, there).to(dtype or tensor.dtype)
+        return self.operations.carry(tensor, there, dtype)
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")

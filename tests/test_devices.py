@@ -31,6 +31,7 @@ def test_the_stand_in_refuses_what_mps_does():
     ("problem", "grid", "options"),
     [
         ("burgers", (16,), {"weight_decay": 1}),
+        ("burgers", (16,), {"loss": "h1"}),  # this is worked out on the CPU, in float64
         ("heat", (256,), {"modes": 120}),  # elsewhere these would take the FFT
         ("darcy", (9, 9), {}),
         ("wave", (16,), {"scheme": "incremental"}),

@@ -149,7 +149,7 @@ class Loss:
         if self.own:
             targets = self.targets[batch.place.to(self.targets.device)]
             loss = self._own(self.prediction(output, batch, targets), targets)
-            return (loss / self.unit).to(output.device, torch.float32)
+            return (loss / self.unit).float().to(output.device)  # mps has no float64
         error = ((output - batch.y) * batch.weight).flatten(1)
         if self.relative:
             return torch.linalg.vector_norm(error, dim=1).mean() / math.sqrt(error.shape[1])

@@ -5,15 +5,12 @@ import pytest
 import torch
 from scipy.integrate import solve_ivp
 from scipy.special import softmax
+from truths import error
 
 from cafno_utils.data.generate import generate, generate_trajectories
 from cafno_utils.data.pdes.burgers import Burgers
 from cafno_utils.data.pdes.navier_stokes import NavierStokes
 from cafno_utils.data.pdes.stepping import etdrk4
-
-
-def error(u, truth):
-    return np.linalg.norm(np.asarray(u) - np.asarray(truth)) / np.linalg.norm(truth)
 
 
 def cole_hopf(u0, nu, t=1.0, fine=8192):

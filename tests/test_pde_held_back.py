@@ -8,16 +8,13 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 from scipy.optimize import brentq
 from scipy.sparse.linalg import spsolve
+from truths import error
 
 from cafno_utils.data.generate import generate, generate_trajectories
 from cafno_utils.data.pdes.helmholtz import RADIUS, SOURCE, Helmholtz
 from cafno_utils.data.pdes.kuramoto_sivashinsky import KuramotoSivashinsky
 from cafno_utils.data.pdes.reaction_diffusion import ReactionDiffusion
 from cafno_utils.data.pdes.shallow_water import ShallowWater
-
-
-def error(u, truth):
-    return np.linalg.norm(np.asarray(u) - np.asarray(truth)) / np.linalg.norm(truth)
 
 
 def derivative(u, order, length=1.0, axis=-1):

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 import torch
 from scipy.linalg import expm
 from scipy.sparse.linalg import splu
+from truths import error
 
 from cafno_utils.data.generate import generate, generate_trajectories
 from cafno_utils.data.pdes.advection_diffusion import AdvectionDiffusion
@@ -25,10 +26,6 @@ def wavenumbers(grid):
 def multiply(u, multiplier):
     axes = range(-multiplier.ndim, 0)
     return np.fft.ifftn(np.fft.fftn(u.double().numpy(), axes=axes) * multiplier, axes=axes).real
-
-
-def error(u, truth):
-    return np.linalg.norm(np.asarray(u) - np.asarray(truth)) / np.linalg.norm(truth)
 
 
 def sine(n):

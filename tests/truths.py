@@ -2,11 +2,16 @@
 
 import itertools
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from hypothesis import strategies as st
 
 import cafno_utils as ca
+
+
+def error(u, truth):
+    return np.linalg.norm(np.asarray(u) - np.asarray(truth)) / np.linalg.norm(truth)
 
 
 def spectral_conv(x, layer):

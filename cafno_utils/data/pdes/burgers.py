@@ -19,6 +19,12 @@ from cafno_utils.modes import Grid
 from cafno_utils.options import Points, Positive, Real
 
 
+def advection(torus: Torus, k: Tensor, kept: Tensor) -> Term:
+    """û → the coefficients of -u u_x, which is the slope of -u²/2."""
+    flux = -0.5j * k * kept
+    return lambda u: flux * torus.fft(torus.ifft(u) ** 2)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Burgers(Stepped):
     alpha: Real = 4.0
@@ -39,5 +45,4 @@ class Burgers(Stepped):
 
     def equation(self, inputs: Tensor, torus: Torus, kept: Tensor) -> tuple[Tensor, Tensor, Term]:
         k = torus.k[0] / self.length
-        flux = -0.5j * k * kept
-        return torus.fft(inputs), -self.nu * k**2, lambda u: flux * torus.fft(torus.ifft(u) ** 2)
+        return torus.fft(inputs), -self.nu * k**2, advection(torus, k, kept)

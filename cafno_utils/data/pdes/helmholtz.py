@@ -53,10 +53,9 @@ class Helmholtz(Problem):
 
     def _sines(self, n: int, like: Tensor) -> Tensor:
         """(terms, n): the orthonormal sines, at n points from wall to wall."""
-        x = torch.linspace(0, 1, n, dtype=torch.float64, device=like.device)
-        return math.sqrt(2) * torch.sin(
-            math.pi * torch.outer(torch.arange(1, self.terms + 1).to(x), x)
-        )
+        x = _points(n, like)
+        half_waves = torch.arange(1, self.terms + 1).to(x)
+        return math.sqrt(2) * torch.sin(math.pi * torch.outer(half_waves, x))
 
     def _on(self, grid: Grid, U: Tensor) -> Tensor:
         sx, sy = (self._sines(n, U) for n in grid)
@@ -72,7 +71,7 @@ class Helmholtz(Problem):
             )
         products, sources = [], []
         for n, centre in zip(c.shape[2:], SOURCE, strict=True):
-            s, x = self._sines(n, c), torch.linspace(0, 1, n, dtype=torch.float64).to(c)
+            s, x = self._sines(n, c), _points(n, c)
             products.append((s[:, None] * s).flatten(0, 1) / (n - 1))
             spot = torch.exp(-(((x - centre) / RADIUS) ** 2) / 2) / (math.tau**0.5 * RADIUS)
             sources.append(s @ spot / (n - 1))
@@ -86,3 +85,7 @@ class Helmholtz(Problem):
             A.diagonal().add_(laplacian)
             solutions.append(torch.linalg.solve(A, f))
         return torch.stack(solutions).unflatten(1, (self.terms, self.terms))
+
+
+def _points(n: int, like: Tensor) -> Tensor:
+    return torch.linspace(0, 1, n, dtype=torch.float64, device=like.device)

@@ -10,6 +10,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from cafno_utils.data.fields import Draws
+from cafno_utils.data.pdes.burgers import advection
 from cafno_utils.data.pdes.fourier import Torus
 from cafno_utils.data.pdes.stepping import Stepped, Term
 from cafno_utils.modes import Grid
@@ -37,5 +38,4 @@ class KuramotoSivashinsky(Stepped):
 
     def equation(self, inputs: Tensor, torus: Torus, kept: Tensor) -> tuple[Tensor, Tensor, Term]:
         k = torus.k[0] / self.length
-        flux = -0.5j * k * kept
-        return torus.fft(inputs), k**2 - k**4, lambda u: flux * torus.fft(torus.ifft(u) ** 2)
+        return torus.fft(inputs), k**2 - k**4, advection(torus, k, kept)

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import cafno_utils as ca
+from cafno_utils.study.tables import rounded
 from cafno_utils.study.trial import machine
 
 RESULTS = Path(__file__).parents[1] / "results" / "benchmarks"
@@ -118,9 +119,7 @@ def report(name: str, tables: dict[str, list[dict[str, Any]]], device: str = "cp
         name, **about
     )
     for title, rows in tables.items():
-        table = pd.DataFrame(rows).map(
-            lambda x: f"{float(f'{x:.3g}'):g}" if isinstance(x, float) else x
-        )
+        table = pd.DataFrame(rows).map(rounded)
         text += f"\n## {title}\n\n{table.to_markdown(index=False, disable_numparse=True)}\n"
     print(text)
     RESULTS.mkdir(parents=True, exist_ok=True)

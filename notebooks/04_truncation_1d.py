@@ -231,7 +231,8 @@ lesson.slider(
 #
 # The first four arms train as one version of the author's code does, commit `2c5f5f5`. They use Adam
 # at a constant learning rate of 0.001 on the mean squared error, and are scored after the last
-# epoch. An earlier version halves the rate every 20 epochs.
+# epoch. An earlier version halves the rate every 20 epochs, which
+# [notebook 11](11_full_study.ipynb) also tries.
 #
 # `lesson.study` trains a small version of the study now, labelled *this run*. It also loads the
 # full-size version that we ran and stored with the course, labelled *committed*. We draw our
@@ -361,7 +362,7 @@ lesson.show(
 # - The written rule beats the standard box on the wave, where the box is too small. That is what
 #   the write-up set out to do.
 # - It loses on heat and Poisson, because 95% of the energy is too little when the spectrum falls
-#   steeply.
+#   steeply. On heat data with a broad spectrum it wins, as [notebook 11](11_full_study.ipynb) shows.
 # - What mattered most was how many modes were kept. For a small, fixed number of modes, the score
 #   beats a box, because it skips the modes that have little energy.
 # - The recommended rule keeps nearly all of the signal. It wins on heat and the wave, and ties on

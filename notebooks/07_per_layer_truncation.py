@@ -234,9 +234,9 @@ lesson.say(
 # cannot show what the network would have done with one.
 #
 # The **recommended** scheme `per_layer` answers each of these in turn. It takes the write-up's
-# smallest set, in which $\kappa$ plays no part. It subtracts the average sample, which removes the offset. And
-# its bootstrap gets twice as many modes as `static` would keep. It also only *adds* to the set
-# of `static`, since the targets may need a mode that is weak in the features.
+# smallest set, in which $\kappa$ plays no part. It subtracts the average sample, which removes the
+# offset. And its bootstrap gets twice as many modes as `static` would keep. It also only *adds* to
+# the set of `static`, since the targets may need a mode that is weak in the features.
 
 # %% [markdown]
 # ## Does it train better?

@@ -245,16 +245,16 @@ def listed(rows):
 #
 # - `condition_aware` has the chosen modes in every layer.
 # - `condition_aware with λ` adds the fixed penalty, by the best bridge and with the best $\lambda$
-#   of [notebook 05](05_hessian_conditioning.ipynb). In 2D, a [small search](../results/fixed_lambda_2d.md)
-#   chose $\lambda$ again.
+#   of [notebook 05](05_hessian_conditioning.ipynb). In 2D, a
+#   [small search](../results/fixed_lambda_2d.md) chose $\lambda$ again.
 # - `condition_aware, first layer` chooses only among the modes of the standard box, and only for
 #   the first layer. The text does not describe this, but the code does it (dvdawg/smoothoperator,
 #   commit `e25d32b`). That code can also start the layer from given weights, which are meant to
 #   come from the ridge fit. Ours starts at random. Commit `2c5f5f5` uses the choice in every layer.
 #
 # We train at a constant learning rate, as commit `2c5f5f5` does. The script of commit `f4f3e17`,
-# which prints the columns of the table above, halves the rate every 20 epochs. We have not tried
-# that, and it could matter where a difference is small.
+# which prints the columns of the table above, halves the rate every 20 epochs. That could matter
+# where a difference is small, so Claim 2 tries it too.
 
 # %%
 two_d = lesson.full_size("write_up_2d")
@@ -335,8 +335,9 @@ lesson.show(
 )
 rows = compare(rough, CA, "standard")
 kept = ", ".join(f"{count:.0f}" for count in rows.modes)
+apart = rows.high.values[:-1] < rows.low.values[1:]  # neighbours' intervals
 judge(
-    [rows.better.iloc[0] and rows.ratio.is_monotonic_increasing],
+    apart & rows.better.iloc[0],
     f"The rougher the data, the larger the gain: {listed(rows)} The rule keeps"
     f" {kept} modes in turn, and the standard FNO always 12.",
 )
@@ -346,7 +347,8 @@ judge(
 # ones at the bottom.
 #
 # This is the pattern that the write-up describes. The rule sizes the set to the data, and the gain
-# comes where a fixed box is too small.
+# comes where a fixed box is too small. As in the write-up, the standard FNO keeps one box for all
+# data. A box tuned for each roughness would be a harder rival.
 
 # %% [markdown]
 # ### Claim 2: it lowers the error on heat, and gains little or nothing on Poisson
@@ -354,7 +356,8 @@ judge(
 # *Sections:* the same two. Noisy modes are filtered out on heat, while on Poisson the low modes
 # already hold nearly everything. The write-up reports a small loss there.
 #
-# *Reading:* the best of the three. *Experiment:* the main one, on our heat and Poisson data.
+# *Reading:* the best of the three, and for heat, either of two versions of the author's data.
+# *Experiment:* first the main one, on our heat and Poisson data.
 
 # %%
 show_ratios(
@@ -366,20 +369,9 @@ show_ratios(
         " level with it."
     ),
 )
-rows = best_reading("heat")
-leaning = ((rows.ratio < 1) & ~rows.better).any()  # but within seed noise
-judge(rows.better, f"The gain on heat: {listed(rows)}", unsettled=leaning)
 rows = best_reading("poisson")
-judge(~rows.better, f"No clear gain on Poisson: {listed(rows)}")
-
-squared = statistics.paired(one_d, "standard", "test_mse")
-first = squared.set_index(["problem", "arm"]).loc["heat", :].loc[FIRST]
-lesson.say(
-    "The write-up's gain is in the mean *squared* error. By that measure, the"
-    f" first-layer reading on heat in 1D has ×{first.ratio:.2f}, with an"
-    f" interval from {first.low:.2f} to {first.high:.2f}. The write-up's 12%"
-    " would be ×0.88."
-)
+small = rows.high < 1.25  # about the write-up's mean loss plus its spread
+judge(~rows.better & small, f"Little change on Poisson: {listed(rows)}")
 
 # %% [markdown]
 # **Figure 11.5.** The same ratios on heat and Poisson.
@@ -387,15 +379,68 @@ lesson.say(
 # Here the reading decides the result. In every layer, the modes that hold 95% of the energy are too
 # few for these steep spectra, with a penalty or without one. In the first layer alone, the other
 # layers make up for that, and the result is a tie on both problems. That is the write-up's picture
-# on Poisson. On heat in one dimension, the interval leaves room for a gain nearly as large as the
-# write-up's. In two, at our size, there is room for only about half of it.
+# on Poisson.
 #
-# Our heat data has no noise, so it gives the filtering nothing to do. The write-up says that with
+# Could a small gain on heat be hiding in that tie? The write-up's gain is 12% of the mean *squared*
+# error, which would be a ratio of ×0.88. Here is that ratio for the first-layer reading, also with
+# the rate that halves.
+
+# %%
+for label, trials in {
+    "1D, constant rate": one_d,
+    "1D, halving rate": lesson.full_size("halving_rate"),
+    "2D, constant rate": two_d,
+}.items():
+    row = compare(trials, FIRST, "standard", "test_mse").loc["heat"]
+    lesson.say(
+        f"{label}: ×{row.ratio:.2f}, with an interval from {row.low:.2f} to"
+        f" {row.high:.2f}."
+    )
+
+# %% [markdown]
+# At a constant rate the last epoch's error is jumpy, so the intervals leave room for some gain. The
+# halving rate calms the last epochs, and then there is none.
+#
+# So much for the method's readings, but the *data* can be read in more than one way too. Commit
+# `e1125a2` has other heat data, which we call *white heat*. Its inputs are almost white noise, and
+# heat spreads for so short a time that even the finest waves survive. We rebuilt it at 64², and
+# applied the rule in every layer.
+
+# %%
+white = lesson.full_size("white_heat")
+lesson.show(
+    plots.ratios(statistics.paired(white), "standard"),
+    "white_heat",
+    alt=(
+        "The rule has about a fifth of the standard FNO's error, and the box"
+        " of equal size about a quarter."
+    ),
+)
+on_white = compare(white, CA, "standard")
+rows = pd.concat([best_reading("heat"), on_white])
+judge(
+    rows.better,
+    f"The gain on heat: {listed(rows)} On white heat the rule keeps"
+    f" {on_white.modes.item():,.0f} modes, and the standard FNO"
+    f" {white.modes[white.arm == 'standard'].iloc[0][0]}.",
+)
+
+# %% [markdown]
+# **Figure 11.6.** Test error on white heat, as a ratio to the standard FNO's.
+#
+# On this data the write-up's claim holds, and by far more than it reports. The reason is the one that
+# we met on the wave: the spectrum is broad, so the rule sees that the standard box is much too small.
+# The larger network takes more than twice as long to train. A box of equal size gains nearly as much,
+# but it was the rule that told us the size. So whether the rule helps depends on the data's spectrum,
+# and not on the equation's name.
+#
+# Neither kind of heat data has noise, so the filtering has nothing to do. The write-up says that with
 # noisy modes filtered out, the network no longer fits the noise. To test that, we add white noise
 # to the training targets, at 0.1, 0.3 and 1 times their size, and score against clean ones.
 #
 # *Reading:* either of the write-up's two ways to stop, which are a share $\eta$ of the energy and a
-# number $K$ of modes. We chose $K = 8$ beforehand, and tried no other value.
+# number $K$ of modes. We tried only $K = 8$, which had done well on clean heat in
+# [notebook 04](04_truncation_1d.ipynb).
 
 # %%
 noisy = lesson.full_size("noise")
@@ -404,8 +449,8 @@ lesson.show(
     "noise",
     alt=(
         "Stopping at a share of the energy doubles the error at every level of"
-        " noise. The top 8 modes gain as the noise grows, and win at the two"
-        " higher levels."
+        " noise. The top 8 modes, and a box of 8, gain as the noise grows, and"
+        " win at the two higher levels."
     ),
 )
 top_8 = compare(noisy, f"{CA}, 8 modes", "standard")
@@ -418,14 +463,14 @@ judge(
 )
 
 # %% [markdown]
-# **Figure 11.6.** The error on clean heat samples after training on noisy ones, in one dimension.
+# **Figure 11.7.** The error on clean heat samples after training on noisy ones, in one dimension.
 #
-# With a fixed number of modes, the filtering works, and it gains more as the noise grows. Part of
-# that gain may come just from having 8 modes instead of 12. A share of the energy cannot filter loud
-# noise, because noise has energy too. Once the noise holds more than 5% of it, the rule must keep
-# noisy modes to reach 95%. That is why the recommended rule of
+# With a fixed number of modes, the filtering works, and it gains more as the noise grows. A plain
+# box of 8 modes gains too, so most of the filtering comes from keeping fewer modes. A share of the
+# energy cannot filter loud noise, because noise has energy too. Once the noise holds more than 5% of
+# it, the rule must keep noisy modes to reach 95%. That is why the recommended rule of
 # [notebook 03](03_regression_per_mode.ipynb) first tells signal from noise. We score the last
-# epoch here, and under loud noise all three arms were nearly level in the first few epochs.
+# epoch here, and under loud noise the arms were nearly level in the first few epochs.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother and faster
@@ -464,7 +509,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 11.7.** The mean number of jumps against the mean final error, for each arm on heat.
+# **Figure 11.8.** The mean number of jumps against the mean final error, for each arm on heat.
 #
 # Arms with a lower error tend to jump more, so we need comparisons at equal error. There are two:
 # the chosen modes against the box of equal size, and the first-layer reading against the standard
@@ -503,19 +548,39 @@ for point, (measure, arm, rival) in points.items():
 # write-up claims faster convergence for its method in general, so we look at all three problems.
 
 # %%
-settling = one_d[one_d.arm.isin([CA, "standard", "box of equal size"])]
+arms = [CA, FIRST, "standard", "box of equal size"]
+settling = one_d[one_d.arm.isin(arms)]
 needed = [1 + np.argmax(np.less(e, 1.1 * min(e))) for e in settling.val_error]
 settling = settling.assign(needed=needed)
 checks, evidence = [], []
-for rival in ("standard", "box of equal size"):
-    rows = compare(settling, CA, rival, "needed")
+for arm, rival in (
+    (CA, "standard"),
+    (CA, "box of equal size"),
+    (FIRST, "standard"),
+):
+    rows = compare(settling, arm, rival, "needed")
     checks += list(rows.better)
-    evidence.append(f"Epochs, against `{rival}`: {listed(rows)}")
+    evidence.append(f"Epochs for `{arm}` against `{rival}`: {listed(rows)}")
 judge(checks, " ".join(evidence))
 
 # %% [markdown]
-# The chosen modes settle much sooner on the wave, and later on heat. The write-up ties the speed on
-# heat to the filtering of noise, of which our heat data has none.
+# In every layer, the chosen modes settle much sooner on the wave, and later on heat. In the first
+# layer alone, they are level with the standard FNO on heat. The write-up ties the speed on heat to
+# the filtering of noise, of which our heat data has none.
+#
+# Settling is a hard test for a network that goes on to a much lower error. So on white heat we ask
+# instead how soon each arm comes within 10% of the *standard FNO's* least error.
+
+# %%
+goal = 1.1 * white[white.arm == "standard"].set_index("seed").val_error.map(
+    min
+)
+needed = [
+    1 + np.argmax(np.less(row.val_error, goal[row.seed]))
+    for row in white.itertuples()
+]
+rows = compare(white.assign(needed=needed), CA, "standard", "needed")
+lesson.say(f"Epochs for `{CA}` against `standard`: {listed(rows)}")
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -546,7 +611,7 @@ lesson.show(
 judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 
 # %% [markdown]
-# **Figure 11.8.** The steps that gradient descent needs on one regression.
+# **Figure 11.9.** The steps that gradient descent needs on one regression.
 #
 # For a whole FNO, the claim is *confirmed under stated conditions*
 # ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
@@ -588,7 +653,7 @@ rows = compare(poisson, f"{CA} with penalty, λ = 1", CA)
 judge(rows.worse, f"With λ = 1, against no penalty: {listed(rows)}")
 
 # %% [markdown]
-# **Figure 11.9.** The error on Poisson as the penalty grows.
+# **Figure 11.10.** The error on Poisson as the penalty grows.
 #
 # The bias is real, and it would be enough to explain the write-up's small average loss. It does not
 # explain *our* much larger loss, which is already there without a penalty and comes from keeping
@@ -623,7 +688,7 @@ judge(
 )
 
 # %% [markdown]
-# **Figure 11.10.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
+# **Figure 11.11.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
 
 # %% [markdown]
 # ### What if $\eta$ is larger?
@@ -647,7 +712,7 @@ rows = compare(etas, f"{CA}, omitted = 0.0001", "standard")
 lesson.say(f"At η = 0.9999, against the standard FNO: {listed(rows)}")
 
 # %% [markdown]
-# **Figure 11.11.** Test error against the share of the energy that the rule omits. The dashed level
+# **Figure 11.12.** Test error against the share of the energy that the rule omits. The dashed level
 # is the standard FNO. The write-up's value is at the right of each panel.
 #
 # With a large enough $\eta$, the rule wins on heat too, and its gain on the wave grows thirtyfold. On
@@ -858,7 +923,8 @@ lesson.say(
 # - Only fresh samples measure what a network has learned.
 # - The write-up's central idea is sound: a fixed box is a guess, and the data can replace that
 #   guess with no tuning. Its algebra holds. Our losses on clean data came from $\eta = 0.95$, which
-#   it calls arbitrary. With a larger $\eta$, they shrink or turn into gains.
+#   it calls arbitrary. With a larger $\eta$, they shrink or turn into gains. Where the spectrum is
+#   broad, as on the wave and on white heat, the rule wins as it stands.
 
 # %% [markdown]
 # ## Exercises

@@ -315,7 +315,7 @@ lesson.show(
 # largest grid, a gain of more than eight shrinks to about two.
 #
 # The gain is largest in two and three dimensions, where the FFT wastes the most. The bar for 512
-# points and 250 modes has almost no modes to skip, so its gain must come from the other tricks. The
+# points and 250 modes has almost no modes to skip, so skipping can explain little of its gain. The
 # smallest gains are for the two networks of width 64. Most of their time goes to the pointwise
 # products, which both libraries must do. The [benchmarks page](../docs/benchmarks.md) gives the
 # method.

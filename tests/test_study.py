@@ -296,6 +296,14 @@ def test_the_original_steady_targets_are_independent_of_their_inputs():
     assert first <= box and len(first) < len(box) and rest == [box] * 3
 
 
+def test_white_heat_solves_the_heat_equation_on_a_grid_of_unit_spacing():
+    data, nu = original.pairs("white heat", 3, (16, 16), 0), 0.01
+    omega = 2 * np.pi * np.fft.fftfreq(16)
+    decay = np.exp(-nu * (omega[:, None] ** 2 + omega**2))
+    truth = np.fft.ifft2(decay * np.fft.fft2(data.inputs.numpy())).real
+    assert np.allclose(data.targets.numpy(), truth, atol=1e-5)
+
+
 def test_holms_correction_by_hand():
     p = pd.Series([0.04, 0.01, np.nan, 0.03, 0.5])
     assert statistics.holm(p).tolist() == pytest.approx(

@@ -377,6 +377,18 @@ def test_per_layer_sets_by_energy_leave_out_what_only_round_off_favours():
     assert all(len(a) <= len(b) for a, b in zip(by_energy, by_score, strict=True))
 
 
+def test_the_halving_rate_is_torchs_staircase():
+    optimiser = torch.optim.SGD([torch.zeros(1)], lr=1e-3)
+    staircase, expected = torch.optim.lr_scheduler.StepLR(optimiser, 20, 0.5), []
+    for _ in range(41):
+        expected += staircase.get_last_lr()
+        optimiser.step()
+        staircase.step()
+    train, val = (data[:4] for data in splits())
+    run = fit(train, val, "standard", epochs=41, lr=1e-3, schedule="halving")
+    assert list(run.history.lr) == pytest.approx(expected)
+
+
 def test_update_schedules():
     assert dynamic.update_epochs(50, 5, 0.5, as_written=True) == [3, 6, 12, 25, 50]
     assert dynamic.update_epochs(50, 5, 0.5) == [20, 30, 35, 37, 38]

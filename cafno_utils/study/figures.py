@@ -68,8 +68,9 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
         yield tables.paired(trials, "condition_aware")
     else:
         yield tables.paired(trials)
+    if name in ("truncation_1d", "write_up_2d", "halving_rate", "white_heat"):
+        yield tables.paired(trials, metric="test_mse")  # the write-up's measure
     if name in ("truncation_1d", "write_up_2d"):
-        yield tables.paired(trials, metric="test_mse")
         yield from tables.like_the_write_up(trials)
 
 

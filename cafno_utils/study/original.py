@@ -1,5 +1,6 @@
 """The data and the mask of the write-up's own experiment, from its author's public code:
 dvdawg/smoothoperator, datasets.py at commit 7d65f47 and condition_aware_fno.py at e25d32b.
+"white heat", whose inputs are nearly white noise, is from datasets.py at e1125a2.
 
 Frequencies f are in cycles per grid point, so these fields belong to their grid. In "steady heat"
 and "steady wave" the target comes from a random source that the input says nothing about.
@@ -41,6 +42,9 @@ def pairs(name: str, n: int, grid: Grid, seed: int) -> Pairs:
     if name == "poisson":
         inputs = source = field(0, 2)
         gain = inverse
+    elif name == "white heat":
+        inputs = source = field(0, 2)
+        gain = torch.exp(-0.04 * math.pi**2 * f2)
     elif name == "steady heat":
         (inputs, mean), source = medium(2.5, 0.1, 5), field(1, 1)
         gain = inverse / mean

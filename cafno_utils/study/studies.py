@@ -118,10 +118,11 @@ WRITE_UP_ARMS: dict[str, Options] = {
     "box of equal size": STANDARD | WRITE_UP | {"box_like": WRITTEN},
     "ridge": {"scheme": "ridge"} | WRITE_UP,
 }
+FIRST_LAYER = "condition_aware, first layer"
 OTHER_READINGS: dict[str, Options] = {
     # Of the three bridges, this has the least validation error on every problem in 1D.
     "condition_aware with λ": WRITTEN | WRITE_UP | {"tuned": "ridge"},
-    "condition_aware, first layer": STANDARD | WRITE_UP | {"first_layer_mask": True},
+    FIRST_LAYER: STANDARD | WRITE_UP | {"first_layer_mask": True},
 }
 LINEAR = named("heat", "poisson", "wave")
 
@@ -147,6 +148,18 @@ STUDIES = {
         },
         once(two_d(1), Size(1, (64, 64), (400, 100), 8, 25)),
         WRITE_UP,
+    ),
+    "halving_rate": Study(  # the one claimed gain that is small enough for the rate to decide
+        named("heat"),
+        {"standard": STANDARD, FIRST_LAYER: STANDARD | {"first_layer_mask": True}},
+        one_d(80),
+        WRITE_UP | {"schedule": "halving"},
+    ),
+    "white_heat": Study(
+        {"white heat": {"original": "white heat"}},
+        {arm: options for arm, options in WRITE_UP_ARMS.items() if arm != "ridge"},
+        two_d(5) | {"paper": Size(5, (64, 64), (400, 100), 16, 50)},
+        {"coordinates": False, "padding": 0},
     ),
     "top_k": Study(
         LINEAR,
@@ -177,6 +190,7 @@ STUDIES = {
             "standard": STANDARD,
             "condition_aware": WRITTEN,
             "condition_aware, 8 modes": WRITTEN | {"budget": 8},
+            "box of 8 modes": STANDARD | {"budget": 8},
         },
         FIVE_SEEDS,
         WRITE_UP,
@@ -201,7 +215,7 @@ STUDIES = {
     ),
     "original": Study(
         {name: {"original": name} for name in ("poisson", "steady heat", "steady wave")},
-        {"standard": {}, "condition_aware, first layer": {"first_layer_mask": True}},
+        {"standard": {}, FIRST_LAYER: {"first_layer_mask": True}},
         once(two_d(1), Size(1, (64, 64), (800, 200), 64, 50)),
         STANDARD | WRITE_UP | {"coordinates": False, "padding": 0, "precision": "bfloat16"},
     ),

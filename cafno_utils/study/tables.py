@@ -11,12 +11,17 @@ from cafno_utils.study import statistics
 from cafno_utils.study.trial import current_codes
 
 
+def rounded(cell: object) -> object:
+    """A float to three figures, with no exponent for thousands."""
+    return f"{float(f'{cell:.3g}'):g}" if isinstance(cell, float) else cell
+
+
 class Table(NamedTuple):
     caption: str
     cells: pd.DataFrame
 
     def _body(self, style: str) -> str:
-        text = self.cells.map(lambda x: f"{x:.3g}" if isinstance(x, float) else x)
+        text = self.cells.map(rounded)
         return tabulate(text, "keys", style, showindex=False, disable_numparse=True)  # type: ignore[arg-type]
 
     def markdown(self) -> str:

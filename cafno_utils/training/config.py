@@ -24,7 +24,7 @@ LR = 1e-2
 Share = Annotated[float, Field(gt=0, le=1)]
 LossName = Literal["relative", "mse", "h1"]
 LossFunction = Callable[[Tensor, Tensor], Tensor]  # of the prediction and the target
-Schedule = Literal["cosine", "constant"]
+Schedule = Literal["cosine", "constant", "halving"]
 Keep = Literal["best", "last"]
 Precision = Literal["float32", "bfloat16", "tf32"]
 Bridge = Literal["penalty", "ridge", "hessian"]

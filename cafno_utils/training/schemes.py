@@ -12,7 +12,7 @@ from cafno_utils.training.parts.incremental import Incremental
 from cafno_utils.training.parts.no_change import NoChange
 from cafno_utils.training.parts.per_layer import PerLayer
 from cafno_utils.training.parts.preconditioner import Preconditioner
-from cafno_utils.training.parts.rate import Cosine, NoiseRate, ScaledRate
+from cafno_utils.training.parts.rate import Cosine, Halving, NoiseRate, ScaledRate
 from cafno_utils.training.parts.ridge import LinearHint, Ridge, RidgeWhereUseful
 from cafno_utils.training.parts.selection import (
     Selection,
@@ -33,6 +33,7 @@ RULES = {
     "static": by_signal,
 }
 BRIDGES = {"penalty": PenaltyBridge, "ridge": RidgeBridge, "hessian": HessianBridge}
+SCHEDULES = {"cosine": Cosine, "halving": Halving}
 
 
 def parts_of(config: Config, start: Operator | None = None, own: Sequence[Part] = ()) -> list[Part]:
@@ -78,8 +79,8 @@ def _optimising(config: Config) -> list[Part]:
         parts.append(ScaledRate())
         if _auto_with("noise_rate", config):
             parts.append(NoiseRate())
-    if config.schedule == "cosine":
-        parts.append(Cosine())
+    if config.schedule != "constant":
+        parts.append(SCHEDULES[config.schedule]())
     if _auto_with("preconditioner", config):
         parts.append(Preconditioner())
     return [*parts, ModeDecay() if _auto_with("mode_decay", config) else WeightDecay()]

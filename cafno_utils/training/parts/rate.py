@@ -11,6 +11,7 @@ from cafno_utils.training.plan import Plan
 from cafno_utils.training.trainer import Trainer
 
 WARMUP = 0.05  # of the steps
+HALF_LIFE = 20  # epochs
 LOUD, SLOWEST = 0.08, 0.1  # the relative noise from which the rate follows it, and its least share
 
 
@@ -20,6 +21,13 @@ class Cosine(Part):
     def rate(self, trainer: Trainer) -> float:
         progress = max((trainer.step + 0.5) / trainer.plan.steps, trainer.clock.share)
         return min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class Halving(Part):
+    """A staircase, as in one version of the author's code."""
+
+    def rate(self, trainer: Trainer) -> float:
+        return 0.5 ** (trainer.epoch // HALF_LIFE)
 
 
 class ScaledRate(Part):

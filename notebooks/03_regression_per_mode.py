@@ -253,8 +253,8 @@ lesson.show(
 # simply the energy. That covers heat, Poisson and Burgers.
 #
 # With **a rough and a smooth channel**, the smooth one fades faster, and $\kappa$ grows in step
-# with $k$. This is the case that the write-up has in mind when it says that spectral decay makes
-# high modes ill-conditioned. A decay that all the channels share would leave $\kappa$ alone.
+# with $k$. Here spectral decay does make high modes ill-conditioned, as the write-up says.
+# A decay that all the channels share would leave $\kappa$ alone.
 #
 # With **two sensors**, $\kappa$ is largest at *low* $k$. Their noise is the same at every $k$,
 # and at low $k$ it is smallest *compared with the signal*. Here the score marks down the very

@@ -483,9 +483,10 @@ lesson.show(
 # Adam keeps shaking the weights, and that shaking shows once little other error is left.
 #
 # So is the smoothness due to dropping ill-conditioned modes? Heat and Poisson have one input
-# channel, and so $\kappa = 1$ at every mode of the data. The hidden layers could still be
-# ill-conditioned. [Notebook 11](11_full_study.ipynb) counts the jumps over many seeds, and uses
-# the box of equal size as a control.
+# channel, and so $\kappa = 1$ at every mode of the data. The hidden layers can still be
+# ill-conditioned, as [notebook 07](07_per_layer_truncation.ipynb) will show.
+# [Notebook 11](11_full_study.ipynb) counts the jumps over many seeds, and uses the box of equal
+# size as a control.
 
 # %% [markdown]
 # ## Summary

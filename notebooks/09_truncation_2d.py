@@ -252,7 +252,7 @@ lesson.show(
 
 # %% [markdown]
 # **Figure 9.5.** The chosen sets for the two nonlinear problems. Their spectra fall so fast that
-# we use $\eta = 0.9999$.
+# we use $\eta = 0.9999$. At 0.95, Darcy keeps only five modes, too few to tell a disk from a square.
 #
 # Darcy's equation has no preferred direction, and yet its set is a cross. The walls are the
 # cause. The Fourier transform treats the square as periodic, and joining opposite walls makes a

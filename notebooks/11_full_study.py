@@ -542,7 +542,8 @@ for point, (measure, arm, rival) in points.items():
 # The write-up's observation holds, although the ridge bridge brings the jumps back. Keeping few
 # modes accounts for much of the smoothness, but not for all of it: at equal error, the chosen modes
 # still jump less. Whether ill-conditioning is the cause *cannot be determined* here. Our heat data
-# has one input channel, and so $\kappa = 1$ at every mode, but the hidden layers may differ.
+# has one input channel, and so $\kappa = 1$ at every mode. The hidden layers are
+# ill-conditioned (Figure 7.3), but most of all at the low modes, which the rule keeps.
 #
 # For speed, we count the epochs that a trial takes to come within 10% of its own least error. The
 # write-up claims faster convergence for its method in general, so we look at all three problems.
@@ -859,7 +860,9 @@ judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 #
 # **Spectral decay makes high modes ill-conditioned** ("Convergence Rate of Gradient Descent").
 # *Confirmed under stated conditions*, by [notebook 03](03_regression_per_mode.ipynb). There must be
-# several channels, which decay at different rates.
+# several channels, which decay at different rates. That is for each mode's own $\kappa$, which is what
+# the write-up defines. If one step size must serve all the modes, then decay slows descent even with
+# one channel, since the faint modes have little curvature.
 #
 # **Eq. 3 gives the slope of the validation loss** ("Learnable Regularization via Bilevel
 # Optimization"). *Confirmed* against autograd, in [notebook 06](06_learnable_regularisation.ipynb).

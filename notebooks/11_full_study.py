@@ -304,7 +304,7 @@ show_ratios(
     alt=(
         "On the wave, the chosen modes have half the standard FNO's error or"
         " less, and still less with the penalty. In the first layer alone they"
-        " change nothing."
+        " change almost nothing."
     ),
 )
 rows = best_reading("wave")
@@ -398,8 +398,8 @@ for label, trials in {
     )
 
 # %% [markdown]
-# At a constant rate the last epoch's error is jumpy, so the intervals leave room for some gain. The
-# halving rate calms the last epochs, and then there is none.
+# At a constant rate the last epoch's error is jumpy, so in 1D the interval leaves room for a gain.
+# The halving rate calms the last epochs, and then there is none. In 2D there is little room either.
 #
 # So much for the method's readings, but the *data* can be read in more than one way too. Commit
 # `e1125a2` has other heat data, which we call *white heat*. Its inputs are almost white noise, and

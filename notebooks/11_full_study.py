@@ -198,13 +198,13 @@ lesson.say(f"On a test set that is half training samples: {score:.2f}.")
 
 
 # %%
-def judge(checks, evidence, unsettled=False):
+def judge(checks, evidence):
     if all(checks):
         verdict = "Confirmed"
     elif any(checks):
         verdict = "Confirmed under stated conditions"
     else:
-        verdict = "Cannot be determined" if unsettled else "Not reproduced"
+        verdict = "Not reproduced"
     lesson.say(f"***{verdict}.*** {evidence}")
 
 
@@ -548,10 +548,15 @@ for point, (measure, arm, rival) in points.items():
 # For speed, we count the epochs that a trial takes to come within 10% of its own least error. The
 # write-up claims faster convergence for its method in general, so we look at all three problems.
 
+
 # %%
+def epochs_to_near(errors, least):
+    return 1 + np.argmax(np.less(errors, 1.1 * least))
+
+
 arms = [CA, FIRST, "standard", "box of equal size"]
 settling = one_d[one_d.arm.isin(arms)]
-needed = [1 + np.argmax(np.less(e, 1.1 * min(e))) for e in settling.val_error]
+needed = [epochs_to_near(e, min(e)) for e in settling.val_error]
 settling = settling.assign(needed=needed)
 checks, evidence = [], []
 for arm, rival in (
@@ -573,13 +578,8 @@ judge(checks, " ".join(evidence))
 # instead how soon each arm comes within 10% of the *standard FNO's* least error.
 
 # %%
-goal = 1.1 * white[white.arm == "standard"].set_index("seed").val_error.map(
-    min
-)
-needed = [
-    1 + np.argmax(np.less(row.val_error, goal[row.seed]))
-    for row in white.itertuples()
-]
+least = white[white.arm == "standard"].set_index("seed").val_error.map(min)
+needed = list(map(epochs_to_near, white.val_error, least[white.seed]))
 rows = compare(white.assign(needed=needed), CA, "standard", "needed")
 lesson.say(f"Epochs for `{CA}` against `standard`: {listed(rows)}")
 

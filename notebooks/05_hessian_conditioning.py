@@ -411,8 +411,10 @@ lesson.show(
 # modes alone, and grey is the standard FNO.
 #
 # Compare each line with the orange level. The penalty on the weights does nothing while it is
-# small, and then does harm. That is the bias of Figure 5.3. The Hessian bridge does harm when its
-# correction is strong. When it is gentle, it gains a few percent, most clearly on heat.
+# small, and then does harm. That is the bias of Figure 5.3. It takes louder noise than these problems
+# have for the penalty to pay, and [notebook 11](11_full_study.ipynb) shows it paying well there.
+# The Hessian bridge does harm when its correction is strong. When it is gentle, it gains a few
+# percent, most clearly on heat.
 #
 # The ridge bridge gains the most. On heat and Poisson it is best with the least $\lambda$, so the
 # gain comes from having the linear fit in the model, and not from penalising it. The wave is

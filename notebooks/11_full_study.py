@@ -239,6 +239,8 @@ def listed(rows):
 # | Poisson | 0.0006 | 0.0006 | −6% ± 49% | 35% |
 # | wave | 0.7554 | 2.7337 | 8% ± 11% | 80% |
 #
+# The wave's 2.7337 does not fit the rest of its row, and we list it among the errata at the end.
+#
 # We ran that comparison in one dimension, as its text describes, and in two, as its public code
 # does. Our 2D study has that code's 64² grid, but half its samples and a narrower network. We read
 # "its method" in three ways.
@@ -430,9 +432,9 @@ judge(
 #
 # On this data the write-up's claim holds, and by far more than it reports. The reason is the one that
 # we met on the wave: the spectrum is broad, so the rule sees that the standard box is much too small.
-# The larger network takes more than twice as long to train. A box of equal size gains nearly as much,
-# but it was the rule that told us the size. So whether the rule helps depends on the data's spectrum,
-# and not on the equation's name.
+# The larger network takes more than twice as long to train. Most of the gain comes from the size,
+# which the rule told us. The rest comes from its choice of modes, as Claim 6 will show. So whether the
+# rule helps depends on the data's spectrum, and not on the equation's name.
 #
 # Neither kind of heat data has noise, so the filtering has nothing to do. The write-up says that with
 # noisy modes filtered out, the network no longer fits the noise. To test that, we add white noise
@@ -440,7 +442,9 @@ judge(
 #
 # *Reading:* either of the write-up's two ways to stop, which are a share $\eta$ of the energy and a
 # number $K$ of modes. We tried only $K = 8$, which had done well on clean heat in
-# [notebook 04](04_truncation_1d.ipynb).
+# [notebook 04](04_truncation_1d.ipynb). The write-up also calls its penalty a noise filter, so we
+# try the first way with a penalty on the weights too. Its $\lambda = 1$ had the least validation
+# error of three values at the loudest noise, on a separate seed.
 
 # %%
 noisy = lesson.full_size("noise")
@@ -450,16 +454,19 @@ lesson.show(
     alt=(
         "Stopping at a share of the energy doubles the error at every level of"
         " noise. The top 8 modes, and a box of 8, gain as the noise grows, and"
-        " win at the two higher levels."
+        " win at the two higher levels. The penalty wins by most there, and"
+        " loses at the lowest level."
     ),
 )
 top_8 = compare(noisy, f"{CA}, 8 modes", "standard")
 by_share = compare(noisy, CA, "standard")
+with_penalty = compare(noisy, f"{CA} with penalty", "standard")
 judge(
-    [*top_8.better, *by_share.better],
+    [*top_8.better, *by_share.better, *with_penalty.better],
     f"Filtering with the top 8 modes: {listed(top_8)} With η = 0.95:"
     f" {listed(by_share)} At the loudest noise, that keeps"
-    f" {by_share.modes.iloc[-1]:.0f} of the 65 modes.",
+    f" {by_share.modes.iloc[-1]:.0f} of the 65 modes. With η = 0.95 and the"
+    f" penalty: {listed(with_penalty)}",
 )
 
 # %% [markdown]
@@ -467,10 +474,15 @@ judge(
 #
 # With a fixed number of modes, the filtering works, and it gains more as the noise grows. A plain
 # box of 8 modes gains too, so most of the filtering comes from keeping fewer modes. A share of the
-# energy cannot filter loud noise, because noise has energy too. Once the noise holds more than 5% of
+# energy cannot filter loud noise by itself, because noise has energy too. Once the noise holds more than 5% of
 # it, the rule must keep noisy modes to reach 95%. That is why the recommended rule of
 # [notebook 03](03_regression_per_mode.ipynb) first tells signal from noise. We score the last
 # epoch here, and under loud noise the arms were nearly level in the first few epochs.
+#
+# The penalty is the best of these filters for loud noise, just as the write-up says. The noisy modes
+# are still there, but their weights stay too small to memorise anything. Under faint noise the same
+# $\lambda$ is too strong, so it has to suit the data. Bear in mind that the standard FNO has no
+# penalty here, and might gain from one too.
 
 # %% [markdown]
 # ### Claim 3: its descent is smoother and faster
@@ -584,6 +596,9 @@ rows = compare(white.assign(needed=needed), CA, "standard", "needed")
 lesson.say(f"Epochs for `{CA}` against `standard`: {listed(rows)}")
 
 # %% [markdown]
+# That is a tie. On this data, the rule's gain is in how low its error ends.
+
+# %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
 #
 # *Section:* "Gradient Descent Convergence". With $\lambda > 0$ the Hessian has a lower condition
@@ -690,6 +705,16 @@ judge(
 
 # %% [markdown]
 # **Figure 11.11.** Test error for the top $K$ modes by score (orange), and for a box of $K$ (grey).
+#
+# In two dimensions, a set can take shapes that no box can. There the choice also matters when the
+# set is large, as these two problems show.
+
+# %%
+wave_2d = two_d[two_d.problem == "wave"]
+rows = pd.concat(
+    [compare(t, CA, "box of equal size") for t in (wave_2d, white)]
+)
+lesson.say(f"The rule against a box of equal size, in 2D: {listed(rows)}")
 
 # %% [markdown]
 # ### What if $\eta$ is larger?
@@ -887,8 +912,8 @@ judge([cost["percent"] < 0.5], f"It adds {cost['percent']:.2g}%.")
 #
 # **In 2D, the chosen modes form a disk if the equation has no preferred direction** ("Extension to
 # Two-Dimensional Domains"). *Confirmed under stated conditions*, by
-# [notebook 09](09_truncation_2d.ipynb). The domain must be periodic, and the inputs' energy must
-# fall evenly in all directions.
+# [notebook 09](09_truncation_2d.ipynb). The inputs' energy must fall evenly in all directions.
+# Walls can spoil the disk, as we saw on Darcy at $\eta = 0.9999$. At 0.95 that set is too small to tell.
 #
 # ### The numbers in its table
 #
@@ -927,7 +952,8 @@ lesson.say(
 # - The write-up's central idea is sound: a fixed box is a guess, and the data can replace that
 #   guess with no tuning. Its algebra holds. Our losses on clean data came from $\eta = 0.95$, which
 #   it calls arbitrary. With a larger $\eta$, they shrink or turn into gains. Where the spectrum is
-#   broad, as on the wave and on white heat, the rule wins as it stands.
+#   broad, as on the wave and on white heat, the rule wins as it stands. Under loud noise, it wins
+#   together with its penalty.
 
 # %% [markdown]
 # ## Exercises

@@ -137,7 +137,7 @@ STUDIES = {
     "write_up_2d": Study(
         LINEAR,
         WRITE_UP_ARMS | OTHER_READINGS,
-        two_d(9) | {"paper": Size(9, (64, 64), (400, 100), 16, 50)},
+        two_d(10) | {"paper": Size(10, (64, 64), (400, 100), 16, 50)},
         tuned=partial(best_lambda, "fixed_lambda_2d"),
     ),
     "fixed_lambda_2d": Study(  # it only chooses λ, so its networks are small
@@ -189,6 +189,7 @@ STUDIES = {
         {
             "standard": STANDARD,
             "condition_aware": WRITTEN,
+            "condition_aware with penalty": WRITTEN | {"lam": 1, "bridge": "penalty"},
             "condition_aware, 8 modes": WRITTEN | {"budget": 8},
             "box of 8 modes": STANDARD | {"budget": 8},
         },

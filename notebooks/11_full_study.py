@@ -596,7 +596,7 @@ rows = compare(white.assign(needed=needed), CA, "standard", "needed")
 lesson.say(f"Epochs for `{CA}` against `standard`: {listed(rows)}")
 
 # %% [markdown]
-# That is a tie. On this data, the rule's gain is in how low its error ends.
+# That is a tie. The rule pulls ahead only later, when the standard FNO has nearly stopped improving.
 
 # %% [markdown]
 # ### Claim 4: the penalty improves the conditioning, and so speeds up descent
@@ -633,7 +633,26 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 # ([notebook 05](05_hessian_conditioning.ipynb)). The chosen modes did lower the loss's largest
 # curvature, by about a quarter, which allows longer steps. But the loss also curves downwards in some
 # directions, which the proof does not cover. After equal steps on the wave, the chosen modes had
-# half the standard FNO's training error. A penalty on the weights did not make training faster.
+# half the standard FNO's training error.
+#
+# Does a penalty on the weights speed up the network? The proof counts the steps to the *penalised*
+# minimum, so we again count the epochs that each trial takes to settle near its own least error.
+
+# %%
+fixed = lesson.full_size("fixed_lambda")
+needed = [epochs_to_near(e, min(e)) for e in fixed.val_error]
+strong = f"{CA} with penalty, λ = 1"
+rows = compare(fixed.assign(needed=needed), strong, CA, "needed")
+judge(
+    rows.better,
+    f"Epochs with λ = 1 against none: {listed(rows)} The error at the end:"
+    f" {listed(compare(fixed, strong, CA))}",
+)
+
+# %% [markdown]
+# A strong penalty makes the network settle sooner, and at a higher error. That is the trade of bias
+# for speed which the write-up describes. We cannot tell how much of it comes from conditioning, since
+# a higher error is also easier to reach.
 #
 # The write-up says that $\lambda$ makes the landscape rounder, and the Hessian bridge is the reading
 # that does just that. *Experiment:* the error after 50 epochs, with its gentlest correction against
@@ -641,7 +660,6 @@ judge(np.diff(counted) < 0, "Each larger penalty needs fewer steps.")
 # the test samples. Holm's correction allows for all the tries, but the choice favours the write-up.
 
 # %%
-fixed = lesson.full_size("fixed_lambda")
 rows = compare(fixed, f"{CA} with hessian, λ = 1000", CA)
 judge(rows.better, listed(rows))
 

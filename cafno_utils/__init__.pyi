@@ -13,6 +13,7 @@ from .model.files import load_model as load_model
 from .model.files import save_model as save_model
 from .model.fno import FNO as FNO
 from .model.layer import FourierLayer as FourierLayer
+from .model.layer import ProductLayer as ProductLayer
 from .model.operator import Operator as Operator
 from .model.origin import OutsideRange as OutsideRange
 from .model.predict import predict as predict

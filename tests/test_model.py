@@ -39,35 +39,42 @@ def test_the_layer_matches_a_plain_fft(method, data, grid):
     truths.assert_same_with_gradients(layer(x), expected, [x, layer.weight], 1e-11)
 
 
+both_layers = pytest.mark.parametrize("layer", [ca.FourierLayer, ca.ProductLayer])
+
+
+@both_layers
 @given(st.data(), truths.grids, st.booleans(), st.sampled_from([0, 0.3]), st.integers(1, 3))
-def test_the_network_matches_the_plain_one(method, data, grid, coordinates, padding, layers):
+def test_the_network_matches_the_plain_one(method, layer, data, grid, coordinates, padding, layers):
     torch.manual_seed(0)
     sets = [data.draw(truths.mode_sets(grid)) for _ in range(layers)]
     width = data.draw(st.sampled_from([3, 16]))
-    model = lively(ca.FNO(2, 2, width, sets, coordinates=coordinates, padding=padding)).double()
+    options = {"coordinates": coordinates, "padding": padding, "layer": layer}
+    model = lively(ca.FNO(2, 2, width, sets, **options)).double()
     x = truths.white(2, 2, grid).requires_grad_()
     leaves = [x, *model.parameters()]
     truths.assert_same_with_gradients(model(x), truths.fno(x, model), leaves, 1e-10)
 
 
+@both_layers
 @pytest.mark.parametrize("keep", [0, 2**30])
 @pytest.mark.parametrize(("grid", "outputs"), [((50,), 1), ((13, 10), 2), ((5, 6, 7), 1)])
-def test_the_chunked_path_in_float32(method, monkeypatch, keep, grid, outputs):
+def test_the_chunked_path_in_float32(method, monkeypatch, layer, keep, grid, outputs):
     monkeypatch.setattr(cpu, "CHUNK_BYTES", 2**13)
     monkeypatch.setattr(cpu, "KEEP_BYTES", keep)
     torch.manual_seed(0)
-    model = lively(ca.FNO(2, outputs, 16, ca.ModeSet.box(*[3] * len(grid)), 3))
+    model = lively(ca.FNO(2, outputs, 16, ca.ModeSet.box(*[3] * len(grid)), 3, layer=layer))
     x = truths.white(5, 2, grid).float().requires_grad_()
     leaves = [x, *model.parameters()]
     truths.assert_same_with_gradients(model(x), truths.fno(x, model), leaves, 2e-5)
 
 
+@both_layers
 @pytest.mark.parametrize("keep", [0, 2**30])
-def test_the_chunked_path_has_second_derivatives(method, monkeypatch, keep):
+def test_the_chunked_path_has_second_derivatives(method, monkeypatch, layer, keep):
     monkeypatch.setattr(cpu, "KEEP_BYTES", keep)
     monkeypatch.setattr(cpu, "CHUNK_BYTES", 2**8)
     torch.manual_seed(0)
-    model = lively(ca.FNO(1, 1, 4, ca.ModeSet.box(3, 3), 3)).double()
+    model = lively(ca.FNO(1, 1, 4, ca.ModeSet.box(3, 3), 3, layer=layer)).double()
     x = truths.white(3, 1, (6, 7)).requires_grad_()
     outputs = model(x), truths.fno(x, model)
     slopes = [torch.autograd.grad(y.square().sum(), x, create_graph=True)[0] for y in outputs]

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from truths import white
 
 import cafno_utils as ca
-from cafno_utils.training.config import PARTS
+from cafno_utils.training.config import SWITCHES
 from cafno_utils.training.parts import symmetries
 from cafno_utils.training.parts.weight_decay import Smoother, smooth_basis
 
@@ -49,6 +49,12 @@ def test_a_fainter_mode_decays_faster():
     assert_close(weight[:, 0].flatten(), torch.tensor([0.8, 0.6]))  # twice as fast; 0.3 on average
 
 
+def test_a_share_of_the_decay_reaches_the_smooth_part():
+    modes, weight = ca.ModeSet.box(20), as_weight(torch.ones(20) + 0j)
+    Smoother(modes, torch.ones(20))(weight, 0.5, whole=0.5)
+    assert_close(weight, as_weight(torch.ones(20) / 1.25 + 0j))
+
+
 def test_mode_decay_helps_with_few_samples():
     train, val = ca.generate("burgers", 100, (64,), nu=0.02).split(0.6, 0.4)
     whole, plain = (
@@ -62,7 +68,7 @@ def test_without_all_its_parts_auto_is_static():
     train, val = ca.generate("burgers", 60, (32,)).split(0.8, 0.2)
     options = {"epochs": 4, "lr": 0.01, "coordinates": False, "eta": 0.9999} | SMALL
     bare, static = (
-        ca.fit(train, val, without=PARTS, **options),
+        ca.fit(train, val, without=SWITCHES, **options),
         ca.fit(train, val, "static", **options),
     )
     assert bare.history.val_error.equals(static.history.val_error)

@@ -30,18 +30,23 @@ def operands(lines, n, d_in, width, rows, out, head, dtype=torch.float32):
     return [*first, None, last] if head else [*first, last, None]
 
 
-@pytest.mark.parametrize("head", [False, True])
+@pytest.mark.parametrize(("head", "squares"), [(False, 0), (True, 0), (True, 2)])
 @pytest.mark.parametrize(
     "sizes",
     [(3, 64, 16, 32, 16, 16), (5, 85, 2, 20, 6, 1), (2, 300, 33, 7, 18, 3), (7, 5, 3, 3, 2, 2)],
 )
-def test_results_and_gradients(monkeypatch, sizes, head):
+def test_results_and_gradients(monkeypatch, sizes, head, squares):
     monkeypatch.setattr(gpu, "PROGRAMS", 3)  # so that a program takes several lines, or runs out
     given = operands(*sizes, head)
+    if squares:
+        given[2] = 20 * given[2].flip(0).cumsum(0)  # so that some squares go straight
     leaves = [x.requires_grad_() for i, x in enumerate(given) if x is not None and i not in (4, 5)]
     found, expected = (
         torch.cat([y.flatten().cpu() for y in results if y is not None])
-        for results in (block.Fused.apply(gpu, None, *given), block.definition(*given))
+        for results in (
+            block.Fused.apply(gpu, None, squares, *given),
+            block.definition(*given, squares),
+        )
     )
     truths.assert_same_with_gradients(found, expected, leaves, 2e-5)
 
@@ -63,6 +68,15 @@ def calls(monkeypatch):
 def on_device(model, x):
     weights = {name: p.to(DEVICE) for name, p in model.named_parameters()}
     return torch.func.functional_call(model, weights, x.to(DEVICE)).cpu()
+
+
+def test_a_network_with_products(calls):
+    torch.manual_seed(0)
+    model = ca.FNO(2, 2, 20, ca.ModeSet.box(2, 2), 2, layer=ca.ProductLayer)
+    x = truths.white(2, 2, (6, 9)).float().requires_grad_()
+    leaves = [x, *model.parameters()]
+    truths.assert_same_with_gradients(on_device(model, x), truths.fno(x, model), leaves, 2e-5)
+    assert len(calls) == 2 * 4
 
 
 @pytest.mark.parametrize(("grid", "batch"), [((19,), 35), ((6, 9), 2), ((3, 4, 6), 2)])
@@ -129,9 +143,10 @@ def print_shared_memory(architecture):
         with tf32(wanted):
             M = torch.empty(1, 2, gpu_mix.WIDEST, gpu_mix.WIDEST, dtype=dtype)
             cases = [(gpu_mix, gpu_mix.constants(M))]
-            for sizes, head in (((32, 32, 24, 24), False), ((32, 64, 24, 1), True)):
+            hidden, last, products = (32, 32, 24, 24), (32, 64, 24, 1), (32, 32, 24, 32)
+            for sizes, head, squares in ((hidden, False, 0), (last, True, 0), (products, True, 16)):
                 v, W, _, _, S, A, R = operands(1, 64, *sizes, head, dtype)
-                cases.append((gpu, gpu.constants(v, W, S, A, R)))
+                cases.append((gpu, gpu.constants(v, W, S, A, R, squares)))
         for module, fixed in cases:
             for kernel in (module.forward_kernel, module.backward_kernel):
                 print(shared_memory(kernel, fixed, architecture))
@@ -144,7 +159,7 @@ def test_the_kernels_compile_within_each_cards_shared_memory(architecture, kib):
     done = subprocess.run(command, env=compiling, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     used = list(map(int, done.stdout.split()))
-    assert len(used) == 18 and max(used) <= kib * 1024
+    assert len(used) == 24 and max(used) <= kib * 1024
 
 
 if __name__ == "__main__":

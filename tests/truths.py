@@ -42,9 +42,14 @@ def fno(x, model):
         x = torch.cat([x, torch.stack(mesh).expand(len(x), -1, *grid)], 1)
     extra = [int(p * n + 0.5) for p, n in zip(model.padding, grid, strict=True)]
     v = F.pad(linear(model.lift, x), [side for n in extra[::-1] for side in (0, n)])
-    for depth, (conv, W) in enumerate(zip(model.spectral, model.pointwise, strict=True)):
-        v = F.gelu(v) if depth else v
-        v = spectral_conv(v, conv) + linear(W, v)
+    for layer in model.layers:
+        z = spectral_conv(v, layer.spectral) + linear(layer.pointwise, v)
+        if isinstance(layer, ca.ProductLayer):
+            g, s = z.tensor_split([(z.shape[1] + 1) // 2], 1)
+            u = torch.cat([F.gelu(g), torch.where(s.abs() < 8, s**2 / 2, 8 * s.abs() - 32)], 1)
+            v = 0.75 * v + torch.einsum("oc,nc...->no...", layer.mix.weight.double(), u)
+        else:
+            v = z if layer is model.layers[-1] else F.gelu(z)
     return linear(model.readout, F.gelu(linear(model.head, v[..., *(slice(n) for n in grid)])))
 
 

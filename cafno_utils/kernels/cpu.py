@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
 
+from cafno_utils.kernels.activation import activate, activate_backward
+
 Maybe = Tensor | None
 CHUNK_BYTES = 2**22
 # Above this size the backward pass recomputes g and z = v W + b + S g. That costs a tenth of the
@@ -73,8 +75,9 @@ def _preactivation(v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, i: slice
 
 
 def forward(
-    v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe, keep: bool
-) -> tuple[Maybe, ...]:
+    v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe,
+    keep: bool, squares: int,
+) -> tuple[Maybe, ...]:  # fmt: skip
     """The two results, then any chunks of z that are kept for `backward`."""
     y = _empty(v, *v.shape[:2], (W if R is None else R).shape[1])
     h = None if A is None else _empty(v, len(v), len(A), W.shape[1])
@@ -84,7 +87,7 @@ def forward(
         if keep:
             kept.append(z)
         if R is not None:
-            torch.matmul(F.gelu(z), R, out=y[i])
+            torch.matmul(activate(z, squares), R, out=y[i])
             continue
         u = torch.ops.aten.gelu.out(z, out=y[i])
         if A is not None and h is not None:
@@ -95,7 +98,7 @@ def forward(
 def backward(
     dy: Tensor, dh: Maybe,
     v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Maybe,
-    *kept: Tensor,
+    *kept: Tensor, squares: int,
 ) -> tuple[Maybe, ...]:  # fmt: skip
     """Gradients for v, W, b, g and R."""
     total = torch.promote_types(v.dtype, torch.float32)  # sums over chunks need more than 8 bits
@@ -109,11 +112,11 @@ def backward(
         i = slice(start, start + size)
         z, du = kept[start // size] if kept else _preactivation(v, W, b, g, S, i), dy[i]
         if R is not None and dR is not None:
-            dR += (du.flatten(0, 1).T @ F.gelu(z).flatten(0, 1)).T
+            dR += (du.flatten(0, 1).T @ activate(z, squares).flatten(0, 1)).T
             du = du * R.T if R.shape[1] == 1 else du @ R.T
         elif A is not None and dh is not None:
             du = du.baddbmm(A.T.expand(len(z), -1, -1), dh[i])  # dy may be another's gradient too
-        dz = torch.ops.aten.gelu_backward(du, z)
+        dz = activate_backward(du, z, squares)
         dW += _pointwise_gradient(v[i], W, dz)
         db += dz.sum((0, 1))
         if dv is not None:

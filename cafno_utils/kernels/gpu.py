@@ -14,12 +14,14 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from cafno_utils.kernels.activation import STRAIGHT
 from cafno_utils.kernels.tiles import dot, load, load_strided, padded, precision, store
 
 Maybe = Tensor | None
 LIMITS = {"IN": 64, "C": 128, "ROWS": 64, "OUT": 64}
 TOO_LARGE = (triton.OutOfResources,)  # within those, a layer can still exceed a small card's memory
 PROGRAMS = 264
+BEND = tl.constexpr(STRAIGHT)
 VARYING = ["lines", "N", "rows", "out"]  # new values of these need no new compilation
 
 
@@ -34,9 +36,21 @@ def _normal(z):
 
 
 @triton.jit
+def _activate(z, C: tl.constexpr, C_: tl.constexpr, SQUARES: tl.constexpr):
+    """σ(z) and its derivative."""
+    cdf, density = _normal(z)
+    u, slope = z * cdf, cdf + z * density
+    if SQUARES > 0:
+        squared = tl.arange(0, C_)[:, None] >= C - SQUARES
+        held = tl.minimum(tl.maximum(z, -BEND), BEND)
+        u, slope = tl.where(squared, held * (z - 0.5 * held), u), tl.where(squared, held, slope)
+    return u, slope
+
+
+@triton.jit
 def _edge(E, start, N, out, C, C_: tl.constexpr, OUT: tl.constexpr, TILE: tl.constexpr,
           HEAD: tl.constexpr):  # fmt: skip
-    """Rᵀ for the head, and otherwise the columns of A for the points from `start`."""
+    """Rᵀ if there is an R (HEAD), and otherwise the columns of A for the points from `start`."""
     if HEAD:
         edge = load(E, out, C, OUT, C_)
     else:
@@ -49,7 +63,7 @@ def forward_kernel(
     v, W, b, g, S, E, y, h, lines, N, rows, out,
     IN: tl.constexpr, C: tl.constexpr, W_IN: tl.constexpr, W_C: tl.constexpr,
     IN_: tl.constexpr, C_: tl.constexpr, ROWS: tl.constexpr, OUT: tl.constexpr,
-    HEAD: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
+    HEAD: tl.constexpr, SQUARES: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
     """W_IN and W_C are W's strides. IN_, C_, ROWS and OUT are IN, C, rows and out, padded."""
     start = tl.program_id(1) * TILE
@@ -63,7 +77,7 @@ def forward_kernel(
         field = load(v + point * IN, n, IN, TILE, IN_)
         waves = load(g + line * rows * C, rows, C, ROWS, C_)
         z = dot(weights, field.T, PRECISION, dot(waves.T, basis.T, PRECISION)) + bias
-        u = z * _normal(z)[0]
+        u = _activate(z, C, C_, SQUARES)[0]
         if HEAD:
             store(y + point * out, dot(u.T, edge.T, PRECISION), n, out)
         else:
@@ -76,7 +90,7 @@ def backward_kernel(
     v, W, b, g, S, E, dy, dh, dv, dg, sums, lines, N, rows, out,
     IN: tl.constexpr, C: tl.constexpr, W_IN: tl.constexpr, W_C: tl.constexpr,
     IN_: tl.constexpr, C_: tl.constexpr, ROWS: tl.constexpr, OUT: tl.constexpr,
-    HEAD: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
+    HEAD: tl.constexpr, SQUARES: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
     """Each program writes one row of `sums`: its share of dWᵀ, then of db, then of dRᵀ."""
     start = tl.program_id(1) * TILE
@@ -92,15 +106,15 @@ def backward_kernel(
         field = load(v + point * IN, n, IN, TILE, IN_)
         waves = load(g + line * rows * C, rows, C, ROWS, C_)
         z = dot(weights, field.T, PRECISION, dot(waves.T, basis.T, PRECISION)) + bias
-        cdf, density = _normal(z)
+        u, slope = _activate(z, C, C_, SQUARES)
         if HEAD:
             seed = load(dy + point * out, n, out, TILE, OUT)
-            dR = dot(z * cdf, seed, PRECISION, dR)
+            dR = dot(u, seed, PRECISION, dR)
             du = dot(edge.T, seed.T, PRECISION)
         else:
             du = dot(load(dh + line * out * C, out, C, OUT, C_).T, edge, PRECISION)
             du += load(dy + point * C, n, C, TILE, C_).T
-        dz = du * (cdf + z * density)
+        dz = du * slope
         db += tl.sum(dz, 1)
         dW = dot(dz, field, PRECISION, dW)
         store(dg + part * rows * C, dot(dz, basis, PRECISION).T, rows, C)
@@ -114,11 +128,13 @@ def backward_kernel(
         store(sums + C * IN + C, dR.T, out, C)
 
 
-def constants(v: Tensor, W: Tensor, S: Tensor, A: Maybe, R: Maybe) -> dict[str, Any]:
+def constants(
+    v: Tensor, W: Tensor, S: Tensor, A: Maybe, R: Maybe, squares: int = 0
+) -> dict[str, Any]:
     """All that a kernel is compiled for."""
     (IN, C), (W_IN, W_C) = W.shape, W.stride()
     fixed: dict[str, Any] = {"IN": IN, "C": C, "W_IN": W_IN, "W_C": W_C, "HEAD": R is not None}
-    fixed |= {"IN_": padded(IN), "C_": padded(C), "PRECISION": precision(v)}
+    fixed |= {"IN_": padded(IN), "C_": padded(C), "PRECISION": precision(v), "SQUARES": squares}
     fixed |= {"ROWS": padded(S.shape[1]), "OUT": padded(len(_last_map(A, R)))}
     tile = 32 if fixed["PRECISION"] == "float32" else 64
     warps = 8 if C > 64 else 4
@@ -151,9 +167,10 @@ def suits(v: Tensor, W: Tensor, b: Tensor, g: Maybe, S: Maybe, A: Maybe, R: Mayb
 
 
 def forward(
-    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe, keep: bool
-) -> tuple[Tensor, Maybe]:
-    fixed, E = constants(v, W, S, A, R), _last_map(A, R)
+    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe,
+    keep: bool, squares: int,
+) -> tuple[Tensor, Maybe]:  # fmt: skip
+    fixed, E = constants(v, W, S, A, R, squares), _last_map(A, R)
     programs = _programs(v, fixed)
     y = v.new_empty(*v.shape[:2], len(b) if R is None else len(E))
     h = _parts(v, programs[1], len(E), len(b)) if R is None else None
@@ -163,9 +180,10 @@ def forward(
 
 
 def backward(
-    dy: Tensor, dh: Maybe, v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe
-) -> tuple[Maybe, ...]:
-    fixed, E = constants(v, W, S, A, R), _last_map(A, R)
+    dy: Tensor, dh: Maybe,
+    v: Tensor, W: Tensor, b: Tensor, g: Tensor, S: Tensor, A: Maybe, R: Maybe, squares: int,
+) -> tuple[Maybe, ...]:  # fmt: skip
+    fixed, E = constants(v, W, S, A, R, squares), _last_map(A, R)
     programs, sizes = _programs(v, fixed), (W.numel(), len(b), 0 if R is None else R.numel())
     dv = v.new_empty(v.shape) if v.requires_grad else None
     dg = _parts(v, programs[1], *g.shape[1:])

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cafno_utils.model.axis import Axis
 from cafno_utils.model.fno import FNO
-from cafno_utils.model.layer import FourierLayer
+from cafno_utils.model.layer import LAYERS, FourierLayer
 from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
 from cafno_utils.model.origin import Origin
 from cafno_utils.modes import ModeSet
@@ -21,8 +21,8 @@ from cafno_utils.options import plain
 from cafno_utils.storage import write_with
 
 # Formats 1 and 2 have no origin and no checksum. Format 1 also has no `layer` or `bases`, and other
-# names for the weights, which `FNO` knows.
-FORMAT = 3
+# names for the weights, which `FNO` knows. Format 4 adds `ProductLayer` and learned coordinates.
+FORMAT = 4
 MASKS = ("no_input", "no_target")
 NETWORK = ("in_channels", "out_channels", "width", "coordinates", "padding", "bases")
 
@@ -37,6 +37,8 @@ def weights(model: Operator | FNO) -> dict[str, Tensor]:
     tensors = {name: t.to("cpu", copy=True).contiguous() for name, t in model.state_dict().items()}
     if network is not None:
         tensors |= {f"modes.{i}": modes.wavenumbers for i, modes in enumerate(network.modes)}
+        if network.learned_coordinates is not None:
+            tensors["modes.coordinates"] = network.learned_coordinates.modes.wavenumbers
     if ridge is not None:
         tensors["modes.ridge"] = ridge.modes.wavenumbers
     return tensors
@@ -68,7 +70,7 @@ def _checksum(about: dict[str, Any], tensors: dict[str, Tensor]) -> str:
 
 
 def _is_whole(about: dict[str, Any], tensors: dict[str, Tensor]) -> bool:
-    if about["format"] == FORMAT:
+    if about["format"] >= 3:
         return about.pop("checksum") == _checksum(about, tensors)
     # Without a checksum, damage shows only in numbers that no training would give.
     return all(t.abs().max() < (1e12 if t.itemsize < 8 else 1e200) for t in tensors.values())
@@ -78,10 +80,12 @@ def _rebuild(about: dict[str, Any], tensors: dict[str, Tensor], layer: type[Four
     network = ridge = None
     # On the meta device no memory is taken on the header's word. A user's layer needs a real one,
     # since it may make tensors that are not among the weights.
-    with torch.device("meta" if layer is FourierLayer else "cpu"), torch.random.fork_rng([]):
+    with torch.device("meta" if layer in LAYERS else "cpu"), torch.random.fork_rng([]):
         if about["network"]:
             sets = [ModeSet(tensors[f"modes.{i}"]) for i in range(about["layers"])]
-            network = FNO(modes=sets, layer=layer, **about["network"])
+            learned = tensors.get("modes.coordinates")
+            modes = None if learned is None else ModeSet(learned)
+            network = FNO(modes=sets, layer=layer, learned_coordinates=modes, **about["network"])
         if "modes.ridge" in tensors:
             d_in, d_out = tensors["ridge.weight"].shape[2:]
             ridge = RidgeBranch(d_in, d_out, ModeSet(tensors["modes.ridge"]))
@@ -155,14 +159,15 @@ def load_model(path: str | Path, layer: type[FourierLayer] = FourierLayer) -> Op
             about = json.loads((file.metadata() or {})["cafno"])
             # Copies, so that the model does not change or crash if the file does.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        layers = {kind.__name__: kind for kind in (*LAYERS, layer)}
         if about["format"] not in range(1, FORMAT + 1):
             fault = f"has model format {about['format']}, and this cafno reads {FORMAT}: upgrade it"
         elif not _is_whole(about, tensors):
             fault = "is damaged: its weights are not those that were saved"
-        elif (name := about.get("layer", "FourierLayer")) != layer.__name__:
+        elif (name := about.get("layer", "FourierLayer")) not in layers:
             fault = f"has layers of the class {name!r}: give that class to load_model as layer"
         else:
-            return _rebuild(about, tensors, layer)
+            return _rebuild(about, tensors, layers[name])
     except OSError as error:
         raise ValueError(f"cannot read the model {path}: {error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -1,23 +1,21 @@
 """The Fourier neural operator, for any sets of modes in 1D, 2D and 3D."""
 
-import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cafno_utils.kernels.basis import BASES, BasisName, per_axis
+from cafno_utils.kernels.basis import BasisName, per_axis
 from cafno_utils.model import fused
+from cafno_utils.model.coordinates import Coordinate, LearnedCoordinates, positions
 from cafno_utils.model.layer import FourierLayer, Pointwise, at_each_point, identity
 from cafno_utils.model.spectral_conv import SpectralConv, check_fields, working_dtype
 from cafno_utils.modes import Grid, ModeSet
 from cafno_utils.options import checked, plain
-
-Coordinate = Literal["line", "circle"]
 
 
 class FNO(nn.Module):
@@ -26,11 +24,12 @@ class FNO(nn.Module):
     It maps (N, in_channels, *grid) to (N, out_channels, *grid), on any grid.
 
     `modes` is one set, or a list with a set per layer; the standard FNO is `ModeSet.box(...)`.
-    `layer` is `FourierLayer` or a subclass of it. The last layer has no activation.
+    `layer` is `FourierLayer`, whose last has no activation, or a subclass such as `ProductLayer`.
 
     `coordinates` adds each point's position as input channels. It may say for each axis whether
     that is a "line", which is x itself, or a "circle", which is cos 2πx and sin 2πx and so has no
-    jump on a periodic axis. True means lines.
+    jump on a periodic axis. True means lines. `learned_coordinates` adds four more channels,
+    which are learned fields with those modes.
 
     Two options are for problems that are not periodic. `padding` extends the lifted field with
     zeros by that fraction of each axis, and wavenumbers then count periods of the padded domain.
@@ -48,6 +47,7 @@ class FNO(nn.Module):
         padding: float | Sequence[float] = 0.0,
         layer: type[FourierLayer] = FourierLayer,
         bases: BasisName | Sequence[BasisName] = "periodic",
+        learned_coordinates: ModeSet | None = None,
     ) -> None:
         super().__init__()
         sets, padding = per_layer(modes, layers), plain(padding)
@@ -65,9 +65,16 @@ class FNO(nn.Module):
         self.kinds = ("line",) * self.dim if self.coordinates is True else self.coordinates or ()
         if len(self.kinds) not in (0, self.dim):
             raise ValueError(f"coordinates must name one kind for each of the {self.dim} axes")
+        lifted = in_channels + len(self.kinds) + self.kinds.count("circle")
+        self.learned_coordinates = None
+        if learned_coordinates is not None:
+            if not isinstance(learned_coordinates, ModeSet) or learned_coordinates.dim != self.dim:
+                raise ValueError(f"learned_coordinates must be a ModeSet in {self.dim}D")
+            self.learned_coordinates = LearnedCoordinates(learned_coordinates, self.bases)
+            lifted += LearnedCoordinates.channels
 
         # Spectral weights are drawn last, so that one seed gives any two sets the same others.
-        self.lift = Pointwise(in_channels + len(self.kinds) + self.kinds.count("circle"), width)
+        self.lift = Pointwise(lifted, width)
         pointwise = [Pointwise(width, width) for _ in sets]
         for W in pointwise:  # under torch's smaller default, features fade with depth
             nn.init.kaiming_uniform_(W.weight, nonlinearity="linear")
@@ -84,8 +91,7 @@ class FNO(nn.Module):
         else:
             (v,) = deque(self.features(x), maxlen=1)  # the last, without holding the others
             y = at_each_point(self.readout, F.gelu(at_each_point(self.head, v)))
-        unpadded: Any = (..., *(slice(n) for n in x.shape[2:]))
-        return y[unpadded].contiguous()
+        return _unpadded(y, x.shape[2:]).contiguous()
 
     def features(self, x: Tensor) -> Iterator[Tensor]:
         """The fields v_0 … v_L, each (N, width, *padded grid)."""
@@ -112,18 +118,13 @@ class FNO(nn.Module):
 
     def _with_coordinates(self, x: Tensor) -> Tensor:
         check_fields(x, self.in_channels, self.dim)
-        x = x.to(working_dtype(x))
-        if not self.coordinates:
-            return x
-        exact = torch.promote_types(x.dtype, torch.float32)
-        counts = (torch.arange(n, dtype=exact, device=x.device) for n in x.shape[2:])
-        axes = [BASES[name].points(i) for name, i in zip(self.bases, counts, strict=True)]
-        channels = []
-        for kind, position in zip(self.kinds, torch.meshgrid(*axes, indexing="ij"), strict=True):
-            angle = 2 * math.pi * position
-            channels += [angle.cos(), angle.sin()] if kind == "circle" else [position]
-        mesh = torch.stack(channels).to(x.dtype)
-        return torch.cat([x, mesh.expand(x.shape[0], *mesh.shape)], 1)
+        x, grid, shared = x.to(working_dtype(x)), x.shape[2:], []
+        if self.coordinates:
+            shared.append(positions(self.kinds, self.bases, x))
+        if self.learned_coordinates is not None:
+            learned = self.learned_coordinates(self.padded(grid, self.padding), x)
+            shared.append(_unpadded(learned, grid))
+        return torch.cat([x, *(c.expand(x.shape[0], *c.shape) for c in shared)], 1) if shared else x
 
     def pad(self, x: Tensor) -> Tensor:
         if not any(self.padding):
@@ -137,6 +138,10 @@ class FNO(nn.Module):
         if len(padding) != len(grid) or not all(0 <= p <= 1 for p in padding):
             raise ValueError(f"padding is a fraction from 0 to 1, or one per axis, not {padding}")
         return tuple(n + int(p * n + 0.5) for p, n in zip(padding, grid, strict=True))
+
+
+def _unpadded(fields: Tensor, grid: Sequence[int]) -> Tensor:
+    return fields[..., *(slice(n) for n in grid)]
 
 
 class _Across(nn.ModuleList):

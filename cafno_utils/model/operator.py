@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from cafno_utils.data.missing import filled
 from cafno_utils.kernels.transform import along, transform
 from cafno_utils.model.fno import FNO
-from cafno_utils.model.layer import FourierLayer
+from cafno_utils.model.layer import LAYERS
 from cafno_utils.model.origin import Origin
 from cafno_utils.model.spectral_conv import check_fields, from_lines, to_lines
 from cafno_utils.modes import ModeSet
@@ -136,7 +136,7 @@ class Operator(nn.Module):
         if self.masked:
             x = torch.cat([filled(x), x.isnan().to(x.dtype).mean(1, keepdim=True)], 1)
         # Torch's own modules, which a user's layer may hold, take only their weights' precision.
-        if weight.device.type == "mps" or type(self.network.layers[0]) is not FourierLayer:
+        if weight.device.type == "mps" or type(self.network.layers[0]) not in LAYERS:
             x = x.to(weight.dtype)
         return x.to(weight.device)
 

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from cafno_utils.model.fno import per_layer
+from cafno_utils.model.layer import FourierLayer
 from cafno_utils.model.operator import Operator
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
@@ -22,7 +23,7 @@ from cafno_utils.training.plan import Plan
 from cafno_utils.training.task import Task
 from cafno_utils.training.trainer import Trainer
 
-FORMAT = 3
+FORMAT = 4
 OPTIONS = [field.name for field in fields(Config)]
 # The options of format 1's digest. Later ones are stored by name, and count as None if missing.
 DIGESTED = OPTIONS[: OPTIONS.index("without")]
@@ -117,6 +118,10 @@ class Checkpoint:
         """A fit ends with the model that it began with, whatever today's rules say."""
         if not self.state:
             return plan
+        if "network.layers.0.mix.weight" not in self.state["model"]:
+            plan = replace(plan, layer=plan.config.layer or FourierLayer)
+        if "network.learned_coordinates.weight" not in self.state["model"]:
+            plan = replace(plan, learned_coordinates=None)
         if self.is_earlier:
             lines = (
                 self.state["model"]["network.lift.weight"].shape[1] - plan.task.train.channels[0]

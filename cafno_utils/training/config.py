@@ -17,8 +17,10 @@ BASES = ("standard", "incremental", "condition_aware", "static")
 EXTENSIONS = ("learned_lambda", "per_layer", "dynamic")
 SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
-PARTS = ("ridge", "preconditioner", "mode_decay", "noise_rate", "symmetries")  # of auto
-SWITCHES = (*PARTS, "interpolation", "unrolling")  # these act on other grids, and on rollouts
+PARTS = ("ridge", "preconditioner", "mode_decay", "noise_rate", "symmetries")  # of auto's training
+NETWORK = ("products", "learned_coordinates")  # in which its network is not the classical one
+# The last two act on other grids, and on rollouts.
+SWITCHES = (*NETWORK, *PARTS, "interpolation", "unrolling")
 LR = 1e-2
 
 Share = Annotated[float, Field(gt=0, le=1)]

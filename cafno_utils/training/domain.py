@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cafno_utils.model.fno import FNO, Coordinate
+from cafno_utils.model.coordinates import Coordinate
+from cafno_utils.model.fno import FNO
 from cafno_utils.modes import Grid, ModeSet
 from cafno_utils.spectral.boundaries import JUMP, edge_jump, has_mean_field
 from cafno_utils.training.config import Config

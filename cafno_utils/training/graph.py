@@ -53,7 +53,8 @@ class Replayed:
             half = trainer.config.precision == "bfloat16"
             like = trainer.network.lift.weight.to(torch.bfloat16 if half else torch.float32)
             grid = trainer.plan.domain.padded  # the graph's matrices must outlive their cache
-            self.transforms = [conv.transform(grid, like) for conv in trainer.network.spectral]
+            users = [*trainer.network.spectral, trainer.network.learned_coordinates]
+            self.transforms = [user.transform(grid, like) for user in users if user is not None]
 
     def __call__(self, batch: Batch) -> Tensor:
         size = len(batch.x)

@@ -29,6 +29,8 @@ class Plan:
     domain: Domain
     lr: float  # before the parts' factors
     sets: Sequence[ModeSet] = ()  # a set for each layer; with none, there is no network
+    layer: type[FourierLayer] = FourierLayer
+    learned_coordinates: ModeSet | None = None
     ridge: RidgeBranch | None = None
     start: Operator | None = None  # a model to go on from
     deadline: float = math.inf  # by `time.perf_counter`
@@ -36,7 +38,8 @@ class Plan:
     @classmethod
     def of(cls, config: Config, task: Task) -> "Plan":
         """The plan before any part has seen it."""
-        return cls(config, task, Domain.of(task, config), config.lr or LR)
+        layer = config.layer or FourierLayer
+        return cls(config, task, Domain.of(task, config), config.lr or LR, layer=layer)
 
     def __post_init__(self) -> None:
         c = self.config
@@ -88,7 +91,7 @@ class Plan:
             network = FNO(
                 d_in + (origin.no_input is not None), d_out, c.width, self.sets,
                 coordinates=self.domain.coordinates or False, padding=self.domain.padding,
-                layer=c.layer or FourierLayer,
+                layer=self.layer, learned_coordinates=self.learned_coordinates,
             ).float()  # fmt: skip
         left = task.targets  # for the network to learn
         if ridge is not None:

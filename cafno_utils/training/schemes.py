@@ -9,6 +9,7 @@ from cafno_utils.training.parts.bridges import HessianBridge, PenaltyBridge, Rid
 from cafno_utils.training.parts.dynamic import Dynamic, DynamicAsWritten
 from cafno_utils.training.parts.general import HiddenWalls, Position, TrainingGrid
 from cafno_utils.training.parts.incremental import Incremental
+from cafno_utils.training.parts.network import LearnCoordinates, Products
 from cafno_utils.training.parts.no_change import NoChange
 from cafno_utils.training.parts.per_layer import PerLayer
 from cafno_utils.training.parts.preconditioner import Preconditioner
@@ -60,6 +61,8 @@ def _designing(config: Config) -> list[Part]:
     parts: list[Part] = [Selection(RULES[base])]
     if "auto" in extensions:
         parts = [HiddenWalls(), Selection(by_signal_or_doubt), Position()]
+        parts += [Products()] if _auto_with("products", config) else []
+        parts += [LearnCoordinates()] if _auto_with("learned_coordinates", config) else []
         parts += [TrainingGrid()] if _auto_with("interpolation", config) else []
     learns_lambda = "learned_lambda" in extensions and not config.as_written
     if learns_lambda and "ridge" not in (config.without or ()):

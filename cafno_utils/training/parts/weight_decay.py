@@ -1,7 +1,7 @@
 """Weight decay on M(k), which acts when samples are few or noisy: how much, and on which modes.
 
 Plain decay pulls every M(k) towards zero alike. `auto`'s pulls harder where the targets hold less
-signal, and pulls towards a smooth function of k, so that a weak mode borrows from its neighbours.
+signal, and mostly towards a smooth function of k, so that a weak mode borrows from its neighbours.
 """
 
 from itertools import combinations_with_replacement
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from cafno_utils.devices import Device
+from cafno_utils.model.layer import ProductLayer
 from cafno_utils.modes import ModeSet
 from cafno_utils.spectral.noise import relative_noise, signal
 from cafno_utils.spectral.selection import STANDARD_MODES
@@ -23,6 +24,7 @@ NOISE_DECAY, MAX_NOISE = 20.0, 0.2  # decay per unit of relative noise, and the 
 POWER = -0.2  # of a mode's signal: under |k|⁻⁵, decay grows as |k|
 FAINTEST = 1e-6  # of the strongest signal; fainter modes all get the same decay
 RINGS = 5
+WHOLE = 0.3  # the share of the strength that pulls all of M(k), and W and O, towards zero
 # A mode beyond the standard box with under this share of the strongest signal is kept in case it
 # is needed. It gives the network room to memorise, so all of it decays, and this many times faster.
 DOUBTFUL, DOUBT = 1e-3, 5
@@ -75,7 +77,16 @@ class ModeDecay(Part):
             rate = self.strength * trainer.optimiser.param_groups[0]["lr"]
             for smooth, layer in zip(self.smoothers, trainer.network.layers, strict=True):
                 if layer.spectral.weight.requires_grad:
-                    smooth(layer.spectral.weight, rate, self.doubt)
+                    smooth(layer.spectral.weight, rate, WHOLE, self.doubt)
+                if isinstance(layer, ProductLayer):
+                    _shrink([layer.pointwise.weight, layer.mix.weight], WHOLE * rate)
+
+
+@torch.no_grad()
+def _shrink(weights: list[Tensor], rate: float | Tensor) -> None:
+    for weight in weights:
+        if weight.requires_grad:
+            weight.div_(1 + rate)
 
 
 def smooth_basis(modes: ModeSet) -> Tensor:
@@ -116,11 +127,12 @@ class Smoother:
         self.basis = smooth_basis(modes).to(device)
 
     @torch.no_grad()
-    def __call__(self, weight: Tensor, rate: float | Tensor, doubt: float = 0) -> None:
+    def __call__(
+        self, weight: Tensor, rate: float | Tensor, whole: float = 0, doubt: float = 0
+    ) -> None:
         """Shrink the rough part of `weight` in place, by `rate` on average over the modes that
-        have signal."""
+        have signal, and then all of it by `whole` times that."""
         M = weight.flatten(2).transpose(0, 1)
         rough = torch.baddbmm(M, self.basis, self.basis.mT @ M, alpha=-1)
         M.addcmul_(rough, (rate * self.d).clamp_max(1), value=-1)
-        if doubt:
-            M.div_(1 + doubt * rate * self.doubtful)
+        M.div_(1 + rate * (whole + doubt * self.doubtful))

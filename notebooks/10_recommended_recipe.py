@@ -6,7 +6,7 @@
 # notebook explains the recipe that `ca.fit` uses by default, and puts it to that test.
 #
 # **You need** [notebook 02](02_datasets.ipynb) to [notebook 07](07_per_layer_truncation.ipynb).
-# **It runs** in about a minute on two cores. Under the `paper` profile it retrains its studies,
+# **It runs** in one or two minutes on two cores. Under the `paper` profile it retrains its studies,
 # which takes hours.
 #
 # **Opened this notebook on its own?** It needs the `cafno` package. Run
@@ -73,7 +73,7 @@ lesson.show(
     "first_look",
     alt=(
         "A Burgers solution, and below it the errors of two predictions. The"
-        " error of the scheme auto is much flatter than the standard FNO's."
+        " error of the scheme auto is flatter than the standard FNO's."
     ),
 )
 
@@ -81,9 +81,8 @@ lesson.show(
 # **Figure 10.1.** One unseen solution (top), and the errors that the two schemes make on it
 # (bottom).
 #
-# The two networks have the same width and depth, and the error is less than half as large. The
-# difference comes from five parts. Each decides what to do from the training and validation data
-# alone.
+# The two networks have the same width and depth, and the error is about half as large. The
+# difference comes from seven parts. None needs anything but the training and validation data.
 #
 # 1. **Selection** chooses the modes by the recommended rule of
 #    [notebook 03](03_regression_per_mode.ipynb).
@@ -93,6 +92,8 @@ lesson.show(
 #    take better steps.
 # 4. **Mode decay** pulls the weights of weak modes towards their neighbours' values.
 # 5. **Symmetries** make new training samples by reflecting the old ones.
+# 6. **Products** let a layer multiply two fields.
+# 7. **Learned coordinates** tell the network what is special about each place.
 #
 # You know the first two. We take the others in turn. The scheme also has some
 # [safeguards](../docs/defaults.md) for data unlike ours. For example, it always tells the network
@@ -257,7 +258,7 @@ lesson.show(
 # weight decay would have shrunk them. During training, the pull grows when the validation error
 # drifts above the training error, and when the targets are noisy. Otherwise it is off. That
 # protects a multiplier that swings quickly with $k$, such as the wave's, which no such curve
-# could follow.
+# could follow. In `auto`, a weaker pull towards zero acts on the smooth part too.
 
 # %% [markdown]
 # ## Symmetries
@@ -284,10 +285,107 @@ lesson.say("Our run above found: " + "; ".join(runs["auto"].symmetries) + ".")
 # it passes the test, the network has no use for the positions that it was given.
 
 # %% [markdown]
+# ## Layers that multiply
+#
+# Look at what makes our equations nonlinear. Burgers' equation has the term $u\,u_x$, and a wave
+# in a variable medium has $c^2 u_{xx}$. Each is one field *times* another. But the layer of
+# [notebook 01](01_fourier_neural_operators.ipynb) can only add fields, and bend the sum with a
+# GELU. It has to spend several channels on an imitation of each product.
+#
+# An identity from school does better:
+#
+# $$ a\,b = \tfrac14 (a + b)^2 - \tfrac14 (a - b)^2 . $$
+#
+# A layer can already form $a + b$ and $a - b$. So if it can also *square* them, and then
+# subtract, it multiplies exactly. The layers of `auto` therefore take two steps:
+#
+# $$ z = K v + W v + b, \qquad v \leftarrow \tfrac34 v + O\,\sigma(z) . $$
+#
+# The first step is the one that you know, with the spectral convolution $K$ and a bias $b$. The
+# activation $\sigma$ is a GELU on half of the channels, and $z^2 / 2$ on the rest. The matrix $O$
+# then mixes the channels, which lets it subtract one square from another. The term $\tfrac34 v$ is
+# a *skip connection*. It hands the earlier fields on, so that later layers can multiply by them
+# too. Let us train on the wave with these layers, and with the classical ones.
+
+# %%
+waves = ca.generate("variable_wave", n=250, grid=64).split(0.8, 0.2)
+brief = {"width": 16, "epochs": lesson.pick(smoke=5, laptop=50)}
+layers = {
+    "with products": ca.fit(*waves, **brief),
+    "classical": ca.fit(*waves, without="products", **brief),
+}
+
+# %%
+figure, ax = plots.panels(height=3)
+for (name, run), colour in zip(
+    layers.items(), (plots.colour("auto"), "0.5"), strict=True
+):
+    errors = run.history.set_index("epoch").val_error
+    ax.semilogy(errors, color=colour, label=f"{name}: {errors.min():.3f}")
+ax.set(xlabel="epoch", ylabel="validation error")
+ax.legend()
+lesson.show(
+    figure,
+    "products",
+    alt=(
+        "Two falling curves of validation error. The one for layers with"
+        " products ends below the one for classical layers."
+    ),
+)
+
+# %% [markdown]
+# **Figure 10.5.** The scheme `auto` on a wave in a variable medium, with each kind of layer.
+#
+# The gain is modest in this small run, and it depends on the problem. On short runs of Burgers'
+# equation, the classical layer can be the better one. Squares also bring a danger, since squaring four times
+# turns an input of 100 into $10^{32}$. So beyond $|z| = 8$, our square goes on as a straight line.
+
+# %% [markdown]
+# ## Learned coordinates
+#
+# Suppose that every sample passes through the same patchy material, so that the target is
+# $m(x)\,v(x)$ for some fixed pattern $m$. The pattern is not among the inputs. The network knows
+# each point's position, but to build a wiggly $m$ out of that takes many layers.
+#
+# So `auto` adds four more input channels, which are the same for every sample. Their Fourier
+# coefficients are weights, which start at zero and are trained like any others. Will they find
+# the pattern? We never show it to the network. Afterwards, we ask least squares for the mix of
+# the four channels that is closest to it.
+
+# %%
+pattern = 1 + 0.5 * torch.sin(10 * torch.pi * x) * torch.cos(4 * torch.pi * x)
+patchy = ca.Pairs(train.inputs, pattern * train.inputs)
+learner = ca.fit(patchy, **brief)
+with torch.no_grad():
+    channels = learner.model.network.learned_coordinates((64,), like=x)
+columns = torch.vstack([channels, torch.ones(64)]).T
+mix = columns @ torch.linalg.lstsq(columns, pattern[:, None]).solution
+
+# %%
+figure, ax = plots.panels(height=2.8)
+ax.plot(x, pattern, color="black", linewidth=1, label="the hidden pattern")
+ax.plot(x, mix, "o", color=plots.colour("auto"), label="learned channels")
+ax.set(xlabel="position $x$", ylabel="$m(x)$")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "learned_coordinates",
+    alt="Dots for the learned channels follow the wiggles of the pattern.",
+)
+
+# %% [markdown]
+# **Figure 10.6.** A pattern that the network never saw, and the best mix of its learned channels.
+#
+# The network has found every peak and dip of the material from its effect alone. A layer with
+# products can then multiply the input by it. The match need not be exact, because the layers can
+# still bend these channels and combine them with the position.
+
+# %% [markdown]
 # ## A fair test
 #
 # One run on one problem is not evidence. We fixed a suite of eight nonlinear problems, all built
-# from the equations of [notebook 02](02_datasets.ipynb).
+# from the equations of [notebook 02](02_datasets.ipynb). In the stored trials that follow, `auto`
+# has the first five parts and the classical network, so they do not measure the last two.
 #
 # | Problem | What it is |
 # |---|---|
@@ -335,7 +433,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.5.** The standard FNO's validation error on `variable_wave`, for 16 settings.
+# **Figure 10.7.** The standard FNO's validation error on `variable_wave`, for 16 settings.
 #
 # The box matters a great deal, so tuning was worth the trouble. Here the best box and the best
 # rate are the largest that we tried, so still larger ones might do better. The same is true on
@@ -361,7 +459,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.6.** Test error as a ratio to the tuned standard FNO's. Left of the line is better.
+# **Figure 10.8.** Test error as a ratio to the tuned standard FNO's. Left of the line is better.
 # Each bar shows how far the luck of the seeds could have moved its dot. It is a *95% interval*,
 # which [notebook 11](11_full_study.ipynb) explains.
 #
@@ -391,7 +489,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.7.** Error against training time, both as ratios to the tuned FNO. A dot is one
+# **Figure 10.9.** Error against training time, both as ratios to the tuned FNO. A dot is one
 # problem, and a diamond is an arm's average.
 #
 # Both restricted arms lie near the vertical line and well below the horizontal one. So most of
@@ -427,7 +525,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.8.** How much the error rises when one part is removed. This study has one seed, so
+# **Figure 10.10.** How much the error rises when one part is removed. This study has one seed, so
 # trust only the diamonds and the large effects.
 #
 # **Most of the gain comes from the preconditioner and the symmetries, and little from
@@ -459,8 +557,9 @@ lesson.say(
 #
 # - The scheme `auto` combines selection, a ridge branch, a preconditioner, mode decay and
 #   symmetries. The first four grow out of the write-up's ideas.
-# - It has a little over half the error of a tuned FNO on our suite, and about two thirds in equal
-#   time.
+# - With these, it has a little over half the error of a tuned FNO on our suite, and about two thirds
+#   in equal time.
+# - Its layers can also multiply fields, and it learns patterns that all samples share.
 # - It gains little where noise sets the error.
 # - Before you believe a comparison, ask how hard the baseline was tuned, and what each side cost.
 

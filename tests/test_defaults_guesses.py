@@ -82,11 +82,20 @@ def test_auto_is_no_worse_than_the_standard_fno_on_a_random_operator(seed):
     assert (ours < 1.25 * theirs).all()
 
 
+def burgers_error(v):
+    return error(*fit(v, Burgers().solve(v), epochs=30))
+
+
+@pytest.fixture(scope="module")
+def error_without_faint_samples():
+    return burgers_error(ca.generate("burgers", 550, 64).inputs.double())
+
+
 @pytest.mark.parametrize("scale", [1e-4, 1e-6])
-def test_a_few_faint_samples_do_not_spoil_the_others(scale):
+def test_a_few_faint_samples_do_not_spoil_the_others(scale, error_without_faint_samples):
     v = ca.generate("burgers", 550, 64).inputs.double()
     v[:450:20] *= scale
-    assert error(*fit(v, Burgers().solve(v), epochs=30)) < 0.004
+    assert burgers_error(v) < min(0.005, 1.3 * error_without_faint_samples)
 
 
 @pytest.mark.parametrize("independent", [False, True])

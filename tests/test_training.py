@@ -246,7 +246,7 @@ def test_only_auto_is_preconditioned(scheme):
     t, parts = trainer(*splits(), scheme, epochs=1)
     loop.train(t, parts, progress=False)
     turned = [name for name, p in t.network.named_parameters() if "Q" in t.optimiser.state[p]]
-    assert len(turned) == (6 if scheme == "auto" else 0)  # two layers' M and W, and the head's two
+    assert len(turned) == (8 if scheme == "auto" else 0)  # two layers' M, W and O; the head's two
 
 
 def overfitted(lopsided):
@@ -485,7 +485,8 @@ def test_a_graph_is_made_again_only_when_what_it_holds_has_changed():
 @pytest.mark.parametrize("scheme", ["auto", EXTENSIONS, ["auto", "dynamic"]])
 def test_an_interrupted_fit_resumes_exactly(tmp_path, monkeypatch, scheme):
     data, path, record = splits(), tmp_path / "state", Trainer.record
-    monkeypatch.setattr(symmetries, "LEAST_GAP", -1)  # so that there is a symmetry to resume with
+    monkeypatch.setattr(Trainer, "gap", 0.2)  # so that there is a symmetry to resume with
+    monkeypatch.setattr(symmetries, "RISE", 2)
     monkeypatch.setattr(symmetries, "MOST_LEFT", 2)
     whole = fit(*data, scheme, epochs=8)
 
@@ -584,7 +585,7 @@ def test_files_that_are_not_models(tmp_path):
         (lambda: torch.save(print, path), "not a cafno model"),
         (lambda: save_file({"x": torch.ones(1)}, path), "not a cafno model"),
         (
-            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 4})}),
+            lambda: save_file({"x": torch.ones(1)}, path, {"cafno": json.dumps({"format": 99})}),
             "upgrade",
         ),
     ]:

@@ -62,7 +62,8 @@ class FNO(nn.Module):
         self.in_channels, self.out_channels = in_channels, out_channels
         self.width = width
         self.coordinates = checked("coordinates", coordinates, bool | tuple[Coordinate, ...])
-        self.kinds = ("line",) * self.dim if self.coordinates is True else self.coordinates or ()
+        lines = tuple[Coordinate, ...](["line"] * self.dim)
+        self.kinds = lines if self.coordinates is True else self.coordinates or ()
         if len(self.kinds) not in (0, self.dim):
             raise ValueError(f"coordinates must name one kind for each of the {self.dim} axes")
         lifted = in_channels + len(self.kinds) + self.kinds.count("circle")
@@ -141,7 +142,8 @@ class FNO(nn.Module):
 
 
 def _unpadded(fields: Tensor, grid: Sequence[int]) -> Tensor:
-    return fields[..., *(slice(n) for n in grid)]
+    inside: Any = (..., *(slice(n) for n in grid))
+    return fields[inside]
 
 
 class _Across(nn.ModuleList):

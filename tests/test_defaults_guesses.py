@@ -69,10 +69,11 @@ def test_a_linear_problem_still_keeps_only_its_targets_modes():
     assert fit(V, u, epochs=1, width=4)[0].modes[0] == ca.ModeSet([0, 9])
 
 
-@pytest.mark.parametrize("seed", [1013, 1025, 1, 113])
+@pytest.mark.parametrize("seed", [1013, 1025, 1, 113, 429])
 def test_auto_is_no_worse_than_the_standard_fno_on_a_random_operator(seed):
     """The first has walls, which allow one mirror. The second needs a linear hint.
-    The third's rough fields hide its walls, and the fourth has many barely needed modes."""
+    The third's rough fields hide its walls, and the fourth has many barely needed modes.
+    In the fifth, the network must cancel the sampling noise of the ridge branch's mean field."""
     data = RandomOperator(seed).pairs(340)
     (auto, test), (standard, _) = (
         fit(data.inputs, data.targets, n=200, **options)

@@ -395,9 +395,7 @@ for name, options in settings.items():
 # command saves the ridge fit alone, as a rival.
 #
 # The relative errors look tiny, but that is the trap which we met above: every value is close to
-# 300 K. Judge them beside each other, and read the line `channel`. In our run the model's error is
-# exactly that of "no change". That is no accident: if the validation months do not show that the
-# network is clearly better, `cafno fit` returns that simple forecast instead.
+# 300 K. Judge them beside each other, and read the line `channel`.
 #
 # There is also a new table. The model's output is a temperature field, just like its input, so we
 # can feed it back in and get the month after. Repeating this is a *rollout*. The table gives the
@@ -465,13 +463,13 @@ lesson.say(
 # %% [markdown]
 # Read the figure from left to right. For the first month or two, the latest state is the best
 # guide, and the three forecasts that start from it lead. By spring the seasons have moved on, and
-# "no change" is badly wrong. So is our model, whose curve is the same. From about the third
-# month, all three lose to a simple table of averages.
+# "no change" is badly wrong. The model does a little better than that, so it has learned
+# something. But from about the third month, it loses to a simple table of averages.
 #
 # That should not surprise us. The model saw each season only twice, and nobody told it the date.
 # It is also just one forecast, of one year, so the small gaps between the curves prove little.
 # The lesson is in the black curve: had we compared only with ridge and no change, we would have
-# thought that little more was possible. **Look for the strongest simple rival that your subject has.**
+# claimed a success. **Look for the strongest simple rival that your subject has.**
 #
 # In Python, `ca.rollout(model, state, steps)` does the same for a tensor, or for an xarray
 # dataset.

@@ -89,6 +89,14 @@ def test_the_options_decide_the_network_and_its_file_keeps_it(tmp_path, options,
     assert torch.equal(loaded(data.inputs), model(data.inputs))
 
 
+def test_steps_in_time_get_the_classical_network_unless_the_user_asks():
+    runs = ca.generate_trajectories("burgers", 10, 32, frames=5)
+    network = ca.fit(runs, **SMALL).model.network
+    assert type(network.layers[0]) is ca.FourierLayer and network.learned_coordinates is None
+    network = ca.fit(runs, layer=ca.ProductLayer, **SMALL).model.network
+    assert type(network.layers[0]) is ca.ProductLayer
+
+
 def error(data, **options):
     run = ca.fit(data[:160], data[160:], **SMALL | {"epochs": 25} | options)
     return run.history.val_error.min()

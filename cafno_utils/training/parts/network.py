@@ -1,4 +1,8 @@
-"""How the network of `auto` differs from the classical FNO."""
+"""How the network of `auto` differs from the classical FNO.
+
+For steps in time it does not: with these parts, a rollout that left the training range could run
+away.
+"""
 
 from dataclasses import replace
 
@@ -11,6 +15,8 @@ class Products(Part):
     """Layers that can multiply fields, unless the user gave a class."""
 
     def plan(self, plan: Plan) -> Plan:
+        if plan.task.feedback:
+            return plan
         return replace(plan, layer=plan.config.layer or ProductLayer)
 
 
@@ -18,4 +24,6 @@ class LearnCoordinates(Part):
     """A network that may tell places apart also learns fields that say what is special there."""
 
     def plan(self, plan: Plan) -> Plan:
-        return replace(plan, learned_coordinates=plan.sets[0]) if plan.domain.coordinates else plan
+        if plan.task.feedback or not plan.domain.coordinates:
+            return plan
+        return replace(plan, learned_coordinates=plan.sets[0])

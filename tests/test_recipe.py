@@ -9,9 +9,14 @@ from torch.testing import assert_close
 from truths import white
 
 import cafno_utils as ca
-from cafno_utils.training.config import SWITCHES
+from cafno_utils.data.pdes.heat import Heat
+from cafno_utils.training import loop
+from cafno_utils.training.config import SWITCHES, Config
 from cafno_utils.training.parts import symmetries
+from cafno_utils.training.parts.preconditioner import Preconditioner
 from cafno_utils.training.parts.weight_decay import Smoother, smooth_basis
+from cafno_utils.training.plan import Plan
+from cafno_utils.training.task import Task
 
 SMALL = {"width": 12, "layers": 2, "progress": False, "device": "cpu"}
 
@@ -134,7 +139,7 @@ def test_a_forcing_leaves_only_the_shifts_along_its_stripes(monkeypatch):
         return v + 3 * (x + x[:, None]).sin()
 
     found = symmetries_of(operator, white(60, 1, (8, 8)).float(), monkeypatch)
-    assert [name for name in found if "shift" in name] == ["shift along (1, -1)"]
+    assert [name for name in found if name.startswith("shift")] == ["shift along (1, -1)"]
 
 
 def test_a_symmetry_with_a_small_flaw_does_little_harm(monkeypatch):
@@ -162,3 +167,31 @@ def test_the_rate_falls_only_while_the_error_is_that_of_the_noise():
 
     assert rates(0.2) == rates(0.2, without="mode_decay") == pytest.approx([1, 0.1, 1], abs=0.05)
     assert rates(0) == rates(0.2, lr=0.01) == rates(0.2, without="noise_rate") == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("samples", "grid", "size"),
+    [(100, (64,), 20), (100, (32, 32), 5), (400, (32, 32), 10), (1000, (32, 32), 20)],
+)
+def test_few_samples_on_a_large_grid_get_small_batches(samples, grid, size):
+    v = white(samples + 4, 1, grid).float()
+    task = Task(*(ca.Pairs(x, x.square()) for x in (v[4:], v[:4])))
+    assert Plan.of(Config(), task).batch_size == size
+    assert Plan.of(Config(batch_size=7), task).batch_size == 7
+    assert Plan.of(Config("standard"), task).batch_size == 20
+
+
+def test_a_small_batch_still_shows_the_preconditioner_every_direction():
+    t, _ = trainer(*ca.generate("burgers", 80, 32).split(0.75, 0.25), "auto", batch_size=2)
+    loop.step(t, [], batch := next(iter(loop.Feed(t, []))))
+    t.step = 1
+    Preconditioner().before_step(t, batch)
+    H = torch.view_as_complex(t.optimiser.state[t.network.spectral[1].weight]["H"])
+    assert torch.linalg.matrix_rank(H[1], rtol=1e-6) > 2
+
+
+def test_only_the_first_layer_reads_the_faint_modes_of_the_inputs():
+    flow = ca.generate("navier_stokes", 50, (32, 32), T=1, cutoff=15)
+    smooth = ca.Pairs(flow.inputs, Heat(T=5).solve(flow.inputs.square())).split(0.8, 0.2)
+    first, later = trainer(*smooth, "auto")[0].network.modes
+    assert ca.ModeSet.box(12, 12) <= first and later <= first and len(later) < len(first) / 2

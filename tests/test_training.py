@@ -276,7 +276,8 @@ def symmetries_of(operator, inputs, monkeypatch):
     t, _ = trainer(*ca.Pairs(inputs, operator(inputs)).split(0.5, 0.5))
     t.history = [{"train_error": 0.01, "val_error": 0.05}]
     monkeypatch.setattr(symmetries, "evaluate", lambda model, v: 1.05 * operator(v))
-    (part := symmetries.Symmetries()).after_epoch(t)
+    (part := symmetries.Symmetries()).before_epoch(t)
+    part.after_epoch(t)
     return part.names
 
 

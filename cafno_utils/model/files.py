@@ -16,14 +16,17 @@ from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import LAYERS, FourierLayer
 from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
 from cafno_utils.model.origin import Origin
+from cafno_utils.model.symmetry import Symmetry
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
 from cafno_utils.storage import write_with
 
 # Formats 1 and 2 have no origin and no checksum. Format 1 also has no `layer` or `bases`, and other
-# names for the weights, which `FNO` knows. Format 4 adds `ProductLayer` and learned coordinates.
+# names for the weights, which `FNO` knows. Format 4 adds `ProductLayer`, learned coordinates and
+# the symmetries to average over.
 FORMAT = 4
 MASKS = ("no_input", "no_target")
+RECORDS = {"axes": Axis, "averaged": Symmetry}  # of an origin: each is a list of this class
 NETWORK = ("in_channels", "out_channels", "width", "coordinates", "padding", "bases")
 
 
@@ -55,10 +58,14 @@ def set_weights(model: Operator | FNO, tensors: dict[str, Tensor], assign: bool 
 
 
 def _origin(about: dict[str, Any], tensors: dict[str, Tensor]) -> Origin:
-    axes = tuple(Axis(**{name: plain(value) for name, value in a.items()}) for a in about["axes"])
+    records = {
+        key: tuple(kind(**{name: plain(value) for name, value in r.items()}) for r in about[key])
+        for key, kind in RECORDS.items()
+        if key in about
+    }
     masks = {name: tensors.get(f"origin.{name}") for name in MASKS}
     tuples = {name: plain(value) for name, value in about.items() if isinstance(value, list)}
-    return Origin(**{**about, **tuples, **masks, "axes": axes})
+    return Origin(**{**about, **tuples, **masks, **records})
 
 
 def _checksum(about: dict[str, Any], tensors: dict[str, Tensor]) -> str:
@@ -108,7 +115,7 @@ def _contents(model: Operator | FNO) -> tuple[dict[str, Any], dict[str, Tensor]]
         facts = {field.name: getattr(origin, field.name) for field in fields(origin)}
         masks = {f"origin.{name}": facts.pop(name) for name in MASKS}
         tensors |= {name: mask.clone() for name, mask in masks.items() if mask is not None}
-        about["origin"] = facts | {"axes": [asdict(axis) for axis in origin.axes]}
+        about["origin"] = facts | {key: list(map(asdict, facts[key])) for key in RECORDS}
     return about, tensors
 
 

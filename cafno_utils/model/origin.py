@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from cafno_utils.data.missing import filled
 from cafno_utils.model.axis import Axis
+from cafno_utils.model.symmetry import Symmetry
 from cafno_utils.modes import Grid
 
 FAR = 0.25  # of the width of the training range: inputs beyond it by more are reported
@@ -43,6 +45,7 @@ class Origin:
     imaginary: tuple[tuple[int, ...], ...] = ((), ())  # as in `About`
     feedback: tuple[tuple[int, int], ...] = ()  # the items of `frames.feedback`
     interrupted: bool = False  # whether its training was cut short
+    averaged: tuple[Symmetry, ...] = ()  # those of the data that predictions are averaged over
 
     @property
     def grid(self) -> Grid:
@@ -58,6 +61,7 @@ class Origin:
         repeated = [dim for dim, axis in axes.items() if axis.has_endpoint(x, dim)]
         for dim in repeated:
             x = x.narrow(dim, 0, x.shape[dim] - 1)
+        model = partial(self._averaged, model)
         if self.has_missing:
             u = self._masked(model, x)
         elif self.resamples or any(axis.stored == x.shape[dim] for dim, axis in axes.items()):
@@ -67,6 +71,12 @@ class Origin:
         for dim in repeated:
             u = torch.cat([u, u.narrow(dim, 0, 1)], dim)
         return u
+
+    def _averaged(self, model: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        # A mirror's place is known in cells of the training grid.
+        for symmetry in self.averaged if tuple(x.shape[2:]) == self.grid else ():
+            model = partial(symmetry.averaged, model)
+        return model(x)
 
     def _resampled(self, model: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         grid = x.shape[2:]

@@ -56,7 +56,7 @@ def select(
             f"{count}, and the least is 1"
         )
     if rule == "auto":
-        modes = _target_modes(spectrum, eta, budget or AUTO_BUDGET)
+        modes = target_modes(spectrum, eta, budget or AUTO_BUDGET)
         slack = LINEAR_TOLERANCE + UNEVEN_NOISE * noise_share(spectrum).sum()
         linear = unexplained_signal(spectrum).sum() <= slack * spectrum.energy.sum()
         return modes if eta or linear else with_input_modes(spectrum, modes, budget or AUTO_BUDGET)
@@ -67,7 +67,7 @@ def select(
     return ModeSet(spectrum.wavenumbers[chosen])
 
 
-def _target_modes(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
+def target_modes(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet:
     """The modes that hold the targets' signal."""
     found = signal(spectrum)
     k = spectrum.wavenumbers[:0]
@@ -80,15 +80,17 @@ def _target_modes(spectrum: Spectrum, eta: float | None, budget: int) -> ModeSet
     return ModeSet(torch.cat([k, k.new_zeros(int(len(k) < budget), k.shape[1])]))
 
 
-def with_input_modes(spectrum: Spectrum, modes: ModeSet, budget: int) -> ModeSet:
+def with_input_modes(
+    spectrum: Spectrum, modes: ModeSet, budget: int, box: int = STANDARD_MODES
+) -> ModeSet:
     """`modes`, and the inputs' own, strongest first, as far as the budget goes.
 
     A nonlinear operator moves energy between wavenumbers, so the targets cannot show which modes
     it reads. We keep those that hold most of any input channel, and all that the inputs have
-    inside the standard box.
+    inside the `box`.
     """
     energy = spectrum.multiplicity[:, None] * power(spectrum.X).sum(1)
-    wanted = (spectrum.wavenumbers.abs().amax(1) < STANDARD_MODES) & (spectrum.rank > 0).cpu()
+    wanted = (spectrum.wavenumbers.abs().amax(1) < box) & (spectrum.rank > 0).cpu()
     for channel in energy.T[energy.any(0)]:
         wanted[leading(channel, channel, ETA)] = True
         wanted[leading(channel, channel, FAINT_ETA, FEW)] = True

@@ -16,7 +16,7 @@ from cafno_utils.model.operator import Operator
 from cafno_utils.modes import ModeSet
 from cafno_utils.options import plain
 from cafno_utils.storage import atomic
-from cafno_utils.training.config import LR, Config
+from cafno_utils.training.config import BATCH_SIZE, LR, Config
 from cafno_utils.training.domain import Domain
 from cafno_utils.training.part import Part
 from cafno_utils.training.plan import Plan
@@ -39,7 +39,8 @@ def _identity(
     c: Config, task: Task, own_parts: Sequence[Part], start: Operator | None
 ) -> dict[str, Any]:
     """What tells one fit from another: its data, and its options but for the device."""
-    options = {name: getattr(c, name) for name in DIGESTED} | {"device": None, "lr": c.lr or LR}
+    options = {name: getattr(c, name) for name in DIGESTED}
+    options |= {"device": None, "lr": c.lr or LR, "batch_size": c.batch_size or BATCH_SIZE}
     if callable(c.loss):
         options["loss"] = getattr(c.loss, "__qualname__", type(c.loss).__name__)
     if not isinstance(c.modes, int | None):

@@ -19,9 +19,9 @@ SCHEMES = (*BASES, *EXTENSIONS, "ridge", "auto")
 AUTO = ("static", "learned_lambda")
 PARTS = ("ridge", "preconditioner", "mode_decay", "noise_rate", "symmetries")  # of auto's training
 NETWORK = ("products", "learned_coordinates")  # in which its network is not the classical one
-# The last two act on other grids, and on rollouts.
-SWITCHES = (*NETWORK, *PARTS, "interpolation", "unrolling")
-LR = 1e-2
+# The last three act on predictions, on other grids, and on rollouts.
+SWITCHES = (*NETWORK, *PARTS, "averaging", "interpolation", "unrolling")
+LR, BATCH_SIZE = 1e-2, 20
 
 Share = Annotated[float, Field(gt=0, le=1)]
 LossName = Literal["relative", "mse", "h1"]
@@ -50,7 +50,7 @@ class Config:
     budget: Count | None = None
     coordinates: bool | None = None
     padding: float | tuple[float, ...] | None = None
-    batch_size: Count = 20
+    batch_size: Count | None = None
     lr: Positive | None = None
     weight_decay: NonNegative | None = None
     loss: LossName | LossFunction = "relative"
@@ -74,8 +74,9 @@ class Config:
         for field in fields(self):
             checked(field.name, value := plain(getattr(self, field.name)), field.type)
             object.__setattr__(self, field.name, value)
-        if self.lr is None and "auto" not in self.scheme_names():
-            object.__setattr__(self, "lr", LR)
+        if "auto" not in self.scheme_names():  # which settles these two by the data
+            object.__setattr__(self, "lr", self.lr or LR)
+            object.__setattr__(self, "batch_size", self.batch_size or BATCH_SIZE)
         if self.without is not None:
             names = {self.without} if isinstance(self.without, str) else set(self.without)
             if "auto" not in self.scheme_names() or not names <= set(SWITCHES):

@@ -67,7 +67,7 @@ def fit(
     padding: float | Sequence[float] | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
-    batch_size: int = Config.batch_size,
+    batch_size: int | None = None,
     seed: int = Config.seed,
     lr: float | None = None,
     schedule: Schedule = Config.schedule,

@@ -101,12 +101,12 @@ class Feed:
     def __iter__(self) -> Iterator[Batch]:
         trainer, config, data = self.trainer, self.trainer.config, self.trainer.task.train
         order = np.random.default_rng([config.seed, trainer.epoch]).permutation(len(data))
-        for pairs, places in data.chunks(torch.from_numpy(order), config.batch_size):
+        for pairs, places in data.chunks(torch.from_numpy(order), trainer.plan.batch_size):
             for part in self.parts:
                 given, pairs = pairs, part.samples(trainer, pairs)
                 if not isinstance(pairs, Pairs) or len(pairs) != len(given):
                     raise ValueError(f"{type(part).__name__}.samples must return as many Pairs")
             if pairs is not self.pairs:
                 self.pairs, self.chunk = pairs, trainer.loss.encode(pairs)
-            for index in places.to(trainer.device).split(config.batch_size):
+            for index in places.to(trainer.device).split(trainer.plan.batch_size):
                 yield Batch(*(tensor[index] for tensor in self.chunk))

@@ -11,13 +11,15 @@ from cafno_utils.model.fno import FNO
 from cafno_utils.model.layer import FourierLayer
 from cafno_utils.model.operator import Operator, RidgeBranch, evaluate
 from cafno_utils.modes import ModeSet
-from cafno_utils.training.config import LR, Config
+from cafno_utils.training.config import BATCH_SIZE, LR, Config
 from cafno_utils.training.domain import Domain
 from cafno_utils.training.origin import origin_of
 from cafno_utils.training.task import Moments, Task
 
 MAX_PARAMETERS = 2**28  # 1 GB; training holds up to ten copies
 MAX_BATCH_VALUES = 2**28  # in one hidden field of one batch: 1 GB, and a step holds about eight
+# An epoch should have this many steps, as long as a step has enough points to be worth starting.
+STEPS, POINTS, LEAST_BATCH = 40, 5120, 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Plan:
                 f"the model would have {count:,} parameters and the limit is {MAX_PARAMETERS:,}: "
                 "use fewer modes or a smaller width"
             )
-        values = min(c.batch_size, len(self.task.train)) * self.hidden_values
+        values = min(self.batch_size, len(self.task.train)) * self.hidden_values
         if self.sets and values > MAX_BATCH_VALUES:
             raise ValueError(
                 f"one batch would make {values:,} values a layer and the limit is "
@@ -59,9 +61,15 @@ class Plan:
             )
 
     @property
+    def batch_size(self) -> int:
+        """Only `auto` leaves it open: few samples on a large grid gain from more, smaller steps."""
+        enough = max(len(self.task.train) // STEPS, POINTS // math.prod(self.domain.grid))
+        return self.config.batch_size or min(max(enough, LEAST_BATCH), BATCH_SIZE)
+
+    @property
     def steps(self) -> int:
         """In the whole run."""
-        return self.config.epochs * math.ceil(len(self.task.train) / self.config.batch_size)
+        return self.config.epochs * math.ceil(len(self.task.train) / self.batch_size)
 
     @property
     def hidden_values(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cafno_utils.model.operator import Operator
 from cafno_utils.training.config import Config
 from cafno_utils.training.part import Part
+from cafno_utils.training.parts.averaging import Averaging
 from cafno_utils.training.parts.bridges import HessianBridge, PenaltyBridge, RidgeBridge
 from cafno_utils.training.parts.dynamic import Dynamic, DynamicAsWritten
 from cafno_utils.training.parts.general import HiddenWalls, Position, TrainingGrid
@@ -16,6 +17,7 @@ from cafno_utils.training.parts.preconditioner import Preconditioner
 from cafno_utils.training.parts.rate import Cosine, Halving, NoiseRate, ScaledRate
 from cafno_utils.training.parts.ridge import LinearHint, Ridge, RidgeWhereUseful
 from cafno_utils.training.parts.selection import (
+    FaintModesOnce,
     Selection,
     by_score,
     by_signal,
@@ -49,6 +51,7 @@ def parts_of(config: Config, start: Operator | None = None, own: Sequence[Part] 
         parts.append(Incremental())
     if _auto_with("symmetries", config):
         parts.append(Symmetries())
+        parts += [Averaging()] if _auto_with("averaging", config) else []
     parts += _optimising(config)
     if _auto_with("unrolling", config) and not own:  # whose work a second training could undo
         parts.append(Unrolled(_optimising))
@@ -60,7 +63,7 @@ def _designing(config: Config) -> list[Part]:
     base, *extensions = config.scheme_names()
     parts: list[Part] = [Selection(RULES[base])]
     if "auto" in extensions:
-        parts = [HiddenWalls(), Selection(by_signal_or_doubt), Position()]
+        parts = [HiddenWalls(), Selection(by_signal_or_doubt), FaintModesOnce(), Position()]
         parts += [Products()] if _auto_with("products", config) else []
         parts += [LearnCoordinates()] if _auto_with("learned_coordinates", config) else []
         parts += [TrainingGrid()] if _auto_with("interpolation", config) else []

@@ -10,6 +10,7 @@ from cafno_utils.spectral.selection import (
     LINEAR_TOLERANCE,
     STANDARD_MODES,
     select,
+    target_modes,
     with_input_modes,
 )
 from cafno_utils.training.part import Part
@@ -57,3 +58,20 @@ class Selection(Part):
         if isinstance(modes, int):
             modes = ModeSet.box(*[modes] * len(plan.domain.grid))
         return replace(plan, sets=per_layer(modes, plan.config.layers))
+
+
+class FaintModesOnce(Part):
+    """In 2D most of the standard box holds only faint waves of the inputs. It is enough that the
+    first layer reads those, and for it they cost least."""
+
+    def plan(self, plan: Plan) -> Plan:
+        c, spectrum, first = plan.config, plan.task.spectrum, plan.sets[0]
+        if c.modes is not None or c.eta or c.budget or plan.task.feedback:
+            return plan
+        strong = with_input_modes(
+            spectrum, target_modes(spectrum, None, AUTO_BUDGET), AUTO_BUDGET, 0
+        )
+        later = plan.domain.stretched(strong)
+        if not later <= first:  # linear data has no modes of the inputs at all
+            return plan
+        return replace(plan, sets=[first, *[later] * (len(plan.sets) - 1)])

@@ -40,7 +40,7 @@ lint: .venv/test.installed
 
 benchmarks: .venv/test.installed
 	for name in training seeds precision crossover analysis solvers files reading \
-			rivals defaults control; do \
+			rivals defaults control floors; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 gpu: .venv/test.installed

@@ -77,17 +77,25 @@ class Darcy(Problem):
     corner = 3 / (2 * math.pi)
     cutoffs: ClassVar = {2: 63}
 
-    def draw(self, draws: Draws, grid: Grid) -> Tensor:
+    def series(self, grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
+        """The standard deviation of each term (j, j), and the cosines (points, j) of each axis."""
         if self.stretch != 1 and self.stretch_angle % 90:
             raise ValueError("a cosine series has no oblique stretch: use stretch_angle 0 or 90")
         terms = 2 * self.reach(2) + 1  # cos πjx has j/2 cycles
-        j, order = lattice(0, terms - 1, 2)
-        deviation = (self.power(j.double() / 2) * 2.0 ** (j > 0).sum(0)).sqrt().to(draws.device)
-        weights = deviation * draws.normal(0, terms**2)[:, order.argsort()]
+        j, _ = lattice(0, terms - 1, 2)
+        deviation = (self.power(j.double() / 2) * 2.0 ** (j > 0).sum(0)).sqrt().view(terms, terms)
         x, y = (torch.linspace(0, math.pi, n, dtype=torch.float64) for n in grid)
-        cx, cy = (torch.outer(z, torch.arange(terms)).cos().to(weights) for z in (x, y))
-        g = cx @ weights.view(-1, 1, terms, terms) @ cy.T
+        cx, cy = (torch.outer(z, torch.arange(terms)).cos() for z in (x, y))
+        return deviation, cx, cy
+
+    def medium(self, g: Tensor) -> Tensor:
         return torch.where(g >= 0, g.new_tensor(self.high), self.low)
+
+    def draw(self, draws: Draws, grid: Grid) -> Tensor:
+        deviation, cx, cy = (x.to(draws.device) for x in self.series(grid))
+        _, order = lattice(0, len(deviation) - 1, 2)
+        normal = draws.normal(0, deviation.numel())[:, order.argsort()]
+        return self.medium(cx @ (deviation * normal.view(-1, 1, *deviation.shape)) @ cy.T)
 
     def solve(self, inputs: Tensor) -> Tensor:
         chunks = inputs[:, 0].split(max(1, CHUNK // inputs[0].numel()))

@@ -3,6 +3,7 @@
 import math
 import time
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,9 @@ def test_fine_tuning_beats_a_fresh_start_and_leaves_the_model_alone(trained, poi
 def test_fine_tuning_starts_from_the_same_function(trained):
     few = burgers(30, 1, nu=0.03)
     model = ca.fit(few, start=trained, epochs=1, lr=1e-12, keep="last", progress=False).model
-    assert_close(ca.predict(model, few.inputs), ca.predict(trained, few.inputs))
+    single = deepcopy(trained)  # new data must show for itself which mirrors it has
+    single.origin = replace(trained.origin, averaged=())
+    assert_close(ca.predict(model, few.inputs), ca.predict(single, few.inputs))
 
 
 def test_an_exact_linear_model_is_tuned_to_another_law():
@@ -114,11 +117,11 @@ def test_a_loss_must_be_one_differentiable_number(loss):
 def test_minutes_fit_the_schedule_to_the_time(monkeypatch, steps_in_time):
     data = ca.generate_trajectories("burgers", 20, 16, frames=8) if steps_in_time else burgers(150)
     steps, set_rate = [], ca.Trainer.set_rate
-    # Each step takes one second of a pretend clock.
+    # Each step takes one second of a pretend clock. Three are left for choosing mirrors.
     monkeypatch.setattr(time, "perf_counter", lambda: len(steps))
     monkeypatch.setattr(ca.Trainer, "set_rate", lambda *both: steps.append(set_rate(*both)))
     rates = ca.fit(data, minutes=1, **QUICK).history.lr
-    assert len(steps) == 60 and rates.iloc[-1] < 0.01 * rates.max()
+    assert len(steps) == 57 and rates.iloc[-1] < 0.01 * rates.max()
 
 
 def test_ctrl_c_leaves_the_best_model(tmp_path):

@@ -84,7 +84,7 @@ def test_auto_is_no_worse_than_the_standard_fno_on_a_random_operator(seed):
 
 
 def burgers_error(v):
-    return error(*fit(v, Burgers().solve(v), epochs=30))
+    return error(*fit(v, Burgers().solve(v), epochs=60))
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +96,7 @@ def error_without_faint_samples():
 def test_a_few_faint_samples_do_not_spoil_the_others(scale, error_without_faint_samples):
     v = ca.generate("burgers", 550, 64).inputs.double()
     v[:450:20] *= scale
-    assert burgers_error(v) < min(0.005, 1.3 * error_without_faint_samples)
+    assert burgers_error(v) < min(0.004, 1.3 * error_without_faint_samples)
 
 
 @pytest.mark.parametrize("independent", [False, True])

@@ -27,12 +27,10 @@ MINUTES = 0.05  # as a share of the whole fit's
 
 
 class Averaging(Part):
-    """Not for steps in time, where each pass is paid for at every step of a rollout."""
-
     def plan(self, plan: Plan) -> Plan:
         self.deadline, loud = plan.deadline, relative_noise(plan.task.spectrum) >= LOUD
         self.gain, self.count = (GAIN_IN_NOISE, SAMPLES_IN_NOISE) if loud else (GAIN, SAMPLES)
-        self.wanted = not plan.task.feedback and plan.config.keep == "best"
+        self.wanted = plan.config.keep == "best"
         reserved = 60 * MINUTES * (plan.config.minutes or 0) * self.wanted
         return replace(plan, deadline=plan.deadline - reserved)
 

@@ -47,11 +47,13 @@ class Unrolled(Part):
         brief = replace(c, epochs=math.ceil(EPOCHS * c.epochs), lr=lr)
         plan = replace(trainer.plan, config=brief, lr=lr, start=run.model, deadline=self.deadline)
         parts = [LaterSteps(self.later), *self.parts(brief)]
-        copy = Trainer(planned(plan, parts))
+        copy, origin = Trainer(planned(plan, parts)), run.model.origin
+        copy.model.origin = origin and replace(origin, averaged=())  # training sees single passes
         try:
             train(copy, parts, progress=trainer.shows_progress)
         except Diverged:
             return
+        copy.model.origin = origin
         old, new = (
             rollout_errors(model, task.held_val, task.feedback).error.mean()
             for model in (run.model, copy.model)

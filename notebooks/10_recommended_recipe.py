@@ -81,8 +81,8 @@ lesson.show(
 # **Figure 10.1.** One unseen solution (top), and the errors that the two schemes make on it
 # (bottom).
 #
-# The two networks have the same width and depth, and the error is about half as large. The
-# difference comes from seven parts. None needs anything but the training and validation data.
+# The two networks have the same width and depth, and the error is less than half as large. The
+# difference comes from eight parts. None needs anything but the training and validation data.
 #
 # 1. **Selection** chooses the modes by the recommended rule of
 #    [notebook 03](03_regression_per_mode.ipynb).
@@ -92,8 +92,9 @@ lesson.show(
 #    take better steps.
 # 4. **Mode decay** pulls the weights of weak modes towards their neighbours' values.
 # 5. **Symmetries** make new training samples by reflecting the old ones.
-# 6. **Products** let a layer multiply two fields.
-# 7. **Learned coordinates** tell the network what is special about each place.
+# 6. **Averaging** predicts from a sample and from its reflection, and takes the mean.
+# 7. **Products** let a layer multiply two fields.
+# 8. **Learned coordinates** tell the network what is special about each place.
 #
 # You know the first two. We take the others in turn. The scheme also has some
 # [safeguards](../docs/defaults.md) for data unlike ours. For example, it always tells the network
@@ -160,7 +161,7 @@ lesson.show(
 def losses(precondition, lr, steps):
     torch.manual_seed(0)
     model = ca.FNO(1, 1, width=16, modes=ca.ModeSet.box(12))
-    optimiser = ca.Preconditioned(model, lr=lr, betas=(0.9, 0.98))
+    optimiser = ca.Preconditioned(model, lr=lr, betas=(0.9, 0.95))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     history = []
     for step in range(steps):
@@ -285,6 +286,52 @@ lesson.say("Our run above found: " + "; ".join(runs["auto"].symmetries) + ".")
 # it passes the test, the network has no use for the positions that it was given.
 
 # %% [markdown]
+# ## Averaging
+#
+# A mirror can help once more, after training. There are now two ways to predict. We can give the
+# network the input itself. Or we can give it the mirrored input, and mirror its answer back. A
+# perfect network would say the same both times. A real one makes different mistakes, and where
+# one answer is too high and the other too low, their mean is nearly right. Let us try it by hand,
+# on the standard FNO from the start of this notebook.
+
+# %%
+model = runs["standard"].model
+direct = ca.predict(model, test.inputs)
+mirrored = -ca.predict(model, -test.inputs.flip(-1)).flip(-1)
+answers = {
+    "direct": direct,
+    "through the mirror": mirrored,
+    "their mean": (direct + mirrored) / 2,
+}
+
+# %%
+figure, ax = plots.panels(height=3.4)
+ax.axhline(0, color="black", linewidth=0.8)
+inks = ("0.5", plots.colour("box"), plots.colour("auto"))
+for (name, answer), ink in zip(answers.items(), inks, strict=True):
+    label = f"{name}: {ca.relative_l2(answer, test.targets):.4f}"
+    ax.plot(x, (answer - test.targets)[0, 0], color=ink, label=label)
+ax.set(xlabel="position $x$", ylabel="prediction − truth")
+plots.legend_below(figure)
+lesson.show(
+    figure,
+    "averaging",
+    alt=(
+        "Two different wiggly errors on one sample, and their mean, which"
+        " runs between them."
+    ),
+)
+
+# %% [markdown]
+# **Figure 10.5.** The errors of two predictions for one sample, and that of their mean. The legend
+# gives each one's relative error on the whole test set.
+#
+# The mean is better than either, and it needed no more training. If the two errors were unrelated
+# and of equal size, the mean would have $1/\sqrt{2} \approx 0.7$ times that size. Here they share
+# many of their wiggles, so the gain is smaller. The price is that a prediction takes twice as
+# long. So `auto` keeps a mirror only if it clearly lowers the validation error.
+
+# %% [markdown]
 # ## Layers that multiply
 #
 # Look at what makes our equations nonlinear. Burgers' equation has the term $u\,u_x$, and a wave
@@ -334,7 +381,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.5.** The scheme `auto` on a wave in a variable medium, with each kind of layer.
+# **Figure 10.6.** The scheme `auto` on a wave in a variable medium, with each kind of layer.
 #
 # The gain is modest in this small run, and it depends on the problem. On short runs of Burgers'
 # equation, the classical layer can be the better one. Squares also bring a danger, since squaring four times
@@ -374,9 +421,9 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.6.** A pattern that the network never saw, and the best mix of its learned channels.
+# **Figure 10.7.** A pattern that the network never saw, and the best mix of its learned channels.
 #
-# The network has found every peak and dip of the material from its effect alone. A layer with
+# The network has found the main peaks and dips of the material from its effect alone. A layer with
 # products can then multiply the input by it. The match need not be exact, because the layers can
 # still bend these channels and combine them with the position.
 
@@ -385,7 +432,7 @@ lesson.show(
 #
 # One run on one problem is not evidence. We fixed a suite of eight nonlinear problems, all built
 # from the equations of [notebook 02](02_datasets.ipynb). In the stored trials that follow, `auto`
-# has the first five parts and the classical network, so they do not measure the last two.
+# has the first five parts and the classical network, so they do not measure the last three.
 #
 # | Problem | What it is |
 # |---|---|
@@ -433,7 +480,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.7.** The standard FNO's validation error on `variable_wave`, for 16 settings.
+# **Figure 10.8.** The standard FNO's validation error on `variable_wave`, for 16 settings.
 #
 # The box matters a great deal, so tuning was worth the trouble. Here the best box and the best
 # rate are the largest that we tried, so still larger ones might do better. The same is true on
@@ -459,13 +506,38 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.8.** Test error as a ratio to the tuned standard FNO's. Left of the line is better.
+# **Figure 10.9.** Test error as a ratio to the tuned standard FNO's. Left of the line is better.
 # Each bar shows how far the luck of the seeds could have moved its dot. It is a *95% interval*,
 # which [notebook 11](11_full_study.ipynb) explains.
 #
 # On the six problems without noise, `auto` has between about 0.4 and 0.6 times the error. On the
-# two noisy problems it gains little or nothing. A recipe can only remove error that is the
-# network's fault, and we believe that there the noise sets the error.
+# two noisy problems it gains little or nothing.
+
+# %% [markdown]
+# ## How much error is left?
+#
+# A recipe can only remove error that is the network's fault. Behind noisy sensors, many different
+# inputs give the same readings, and each has its own solution. No method can tell which was the
+# true one, so its best guess is their mean. The error of that guess is a *floor*. Darcy flow has
+# one too, because the input does not show where the medium's edges run between the grid points.
+#
+# We know the equations, so we can estimate both floors. We draw other inputs that would look the
+# same, and solve the equation for each. That is the work of `benchmarks/floors.py`.
+
+# %%
+(floors,) = lesson.benchmark("floors")["tables"].values()
+errors = main.groupby(["problem", "arm"]).test_error.mean()
+for row in floors:
+    if (problem := row["problem"]) != "noisy outputs":
+        lesson.say(
+            f"On {problem}, the floor is about {row['error']:.3f}. The tuned"
+            f" FNO has {errors[problem, 'standard']:.3f}, and `auto` has"
+            f" {errors[problem, 'auto']:.3f}."
+        )
+
+# %% [markdown]
+# So with noisy sensors there was next to nothing to win. Noise on the *targets* is different. It
+# averages out over the samples and sets no floor, so a better recipe could still gain there.
 
 # %% [markdown]
 # ## Is it just more work?
@@ -489,7 +561,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.9.** Error against training time, both as ratios to the tuned FNO. A dot is one
+# **Figure 10.10.** Error against training time, both as ratios to the tuned FNO. A dot is one
 # problem, and a diamond is an arm's average.
 #
 # Both restricted arms lie near the vertical line and well below the horizontal one. So most of
@@ -525,7 +597,7 @@ lesson.show(
 )
 
 # %% [markdown]
-# **Figure 10.10.** How much the error rises when one part is removed. This study has one seed, so
+# **Figure 10.11.** How much the error rises when one part is removed. This study has one seed, so
 # trust only the diamonds and the large effects.
 #
 # **Most of the gain comes from the preconditioner and the symmetries, and little from
@@ -559,8 +631,9 @@ lesson.say(
 #   symmetries. The first four grow out of the write-up's ideas.
 # - With these, it has a little over half the error of a tuned FNO on our suite, and about two thirds
 #   in equal time.
-# - Its layers can also multiply fields, and it learns patterns that all samples share.
-# - It gains little where noise sets the error.
+# - Its layers can also multiply fields, it learns patterns that all samples share, and it averages
+#   its predictions over mirrors.
+# - It gains little on noisy data. With noisy inputs, no method could gain much.
 # - Before you believe a comparison, ask how hard the baseline was tuned, and what each side cost.
 
 # %% [markdown]
@@ -568,8 +641,10 @@ lesson.say(
 #
 # ### Exercise 1: the right mirror
 #
-# Write the mirror image of a Burgers field. `u.flip(-1)` reverses the positions. The check gives
-# the solver the mirrored input, and compares its answer with the mirrored target.
+# Our mirror stood in the middle of the grid. Write the mirror image of a Burgers field about its
+# *first* point, which must stay where it is. `u.roll(1, -1)` moves every point one place round the
+# ring. The check gives the solver the mirrored input, and compares its answer with the mirrored
+# target.
 
 
 # %% tags=["exercise"]
@@ -582,12 +657,12 @@ def is_a_symmetry(answer):
     error = ca.relative_l2(solved, answer(test.targets[:5]))
     print(f"the two differ by {error:.4f}")
     ramp = torch.arange(64.0)[None, None]
-    is_reversed = answer(ramp).abs().diff().median() < 0
-    return error < 0.01 and is_reversed
+    places = answer(ramp).abs()
+    return error < 0.01 and torch.equal(places, -ramp % 64)
 
 
 check_1 = checker(
-    is_a_symmetry, hint="Reverse the positions. What becomes of a velocity?"
+    is_a_symmetry, hint="Where does flip put point 0? What of the sign?"
 )
 check_1(mirror)
 
@@ -597,12 +672,12 @@ check_1(mirror)
 # %% [markdown] tags=["solution"]
 # Replace $u(x)$ by $-u(-x)$, and all three terms of Burgers' equation change sign together, so
 # the equation still holds. With $u(-x)$ alone, only the term $u u_x$ changes sign, and the fronts
-# form on the wrong side.
+# form on the wrong side. Flipping sends the first point to the end, and the roll brings it back.
 
 
 # %% tags=["solution"]
 def mirror(u):
-    return -u.flip(-1)
+    return -u.flip(-1).roll(1, -1)
 
 
 check_1(mirror)

@@ -464,7 +464,7 @@ lesson.say(
 # Read the figure from left to right. For the first month or two, the latest state is the best
 # guide, and the three forecasts that start from it lead. By spring the seasons have moved on, and
 # "no change" is badly wrong. The model does a little better than that, so it has learned
-# something. But from about the third month, it loses to a simple table of averages.
+# something. But in the middle months, it loses clearly to a simple table of averages.
 #
 # That should not surprise us. The model saw each season only twice, and nobody told it the date.
 # It is also just one forecast, of one year, so the small gaps between the curves prove little.

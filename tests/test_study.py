@@ -202,7 +202,8 @@ def committed(name):
 @pytest.mark.parametrize("name", STUDIES)
 def test_committed_tables_are_whole_and_of_todays_configuration(name):
     table = committed(name)
-    assert set(table.key) >= {t["key"] for t in STUDIES[name].trials("paper", device="cpu")}
+    wanted = STUDIES[name].trials("paper", device="cpu", known=table.to_dict("records"))
+    assert set(table.key) >= {t["key"] for t in wanted}
     assert table.failure.isna().all()
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from cafno_utils import devices
 from cafno_utils.storage import digest
 from cafno_utils.study import places
+from cafno_utils.study.search import Search, least_errors
 from cafno_utils.study.trial import Record, code, configure
 
 Options = dict[str, Any]
@@ -25,7 +26,8 @@ class Study:
     """An arm is a set of options for `fit`. Its label starts with the scheme that colours it.
 
     An arm with the option `tuned` takes more of them from `tuned(problem, epochs)`, under that
-    option's value. `fewer_seeds` limits the seeds of some arms.
+    option's value. `fewer_seeds` limits the seeds of some arms. With `searches`, a problem gets
+    only the arms that they come to.
     """
 
     problems: dict[str, Options]
@@ -34,26 +36,33 @@ class Study:
     shared: Options = field(default_factory=dict)
     tuned: Callable[[str, int], dict[str, Options]] | None = None
     fewer_seeds: dict[str, int] = field(default_factory=dict)
+    searches: Sequence[Search] = ()
 
     def only(self, arms: Sequence[str]) -> "Study":
         """The study with just these arms, or with all if none is named."""
         if unknown := set(arms) - self.arms.keys():
             raise ValueError(f"there is no arm {min(unknown)!r}; there are {'; '.join(self.arms)}")
-        return replace(self, arms={arm: self.arms[arm] for arm in arms or self.arms})
+        chosen = {arm: self.arms[arm] for arm in arms}
+        return replace(self, arms=chosen, searches=()) if arms else self
 
     def trials(
-        self, profile: str, seeds: int | None = None, device: str | None = None
+        self,
+        profile: str,
+        seeds: int | None = None,
+        device: str | None = None,
+        known: Sequence[Record] = (),
     ) -> list[Record]:
         """Seed by seed, so that a study cut short still has whole pairs.
 
-        A trial's `key` says what is asked, and is the same for any `device` and `code`.
+        A trial's `key` says what is asked, and is the same for any `device` and `code`. A search
+        goes one trial beyond the rows that are `known`.
         """
         device = devices.wanted(device)
         size = self.sizes[places.check_profile(profile)]
         cells = {
             (problem, arm): self._options(problem, arm, size)
             for problem in self.problems
-            for arm in self.arms
+            for arm in self._arms(problem, known)
         }
         trials = []
         for seed in range(seeds or size.seeds):
@@ -66,6 +75,10 @@ class Study:
                     labels |= {"key": digest(config), **made_by}
                     trials.append(labels | {"config": config | made_by})
         return trials
+
+    def _arms(self, problem: str, known: Sequence[Record]) -> list[str]:
+        errors = least_errors(known, problem) if self.searches else {}
+        return [arm for search in self.searches for arm in search.path(errors)] or list(self.arms)
 
     def _options(self, problem: str, arm: str, size: Size) -> Options:
         options: Options = (

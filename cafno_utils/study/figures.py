@@ -18,6 +18,7 @@ JOINED = {
     name: [f"{name}_{part}" for part in parts]
     for name, parts in {
         "tuning": ("1d", "2d"),
+        "tuning_rivals": ("1d",),
         "recipe": ("1d", "2d"),
         "ablation": ("1d", "2d"),
         "published": ("burgers", "darcy"),
@@ -60,7 +61,7 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
         yield tables.overall(trials, trials.arm.iloc[0])
     if name == "original":
         yield tables.columns(trials, "first_layer_modes", "train_mse", "test_mse")
-    elif name in ("tuning", "published", "fixed_lambda_2d"):
+    elif name in ("tuning", "tuning_rivals", "published", "fixed_lambda_2d"):
         yield tables.columns(trials, "val_error", "test_error", "seconds")
     elif name == "top_k":
         yield tables.paired(statistics.by_setting(trials, "K"))

@@ -20,8 +20,9 @@ QUICK_SECONDS = 60  # a longer trial is drawn only if its study is named
 def reproduce(name: str | None, count: int, tolerance: float, seed: int | None) -> None:
     committed: dict[str, Record] = {}
     for study in [name] if name else STUDIES:
-        trials = {t["key"]: t["config"] for t in find(study).trials("paper", device="cpu")}
-        for row in read_rows(places.table_path(places.HOME, study, "paper")):
+        rows = read_rows(places.table_path(places.HOME, study, "paper"))
+        trials = {t["key"]: t["config"] for t in find(study).trials("paper", None, "cpu", rows)}
+        for row in rows:
             if row["key"] in trials and (name or row["seconds"] < QUICK_SECONDS):
                 committed[row["key"]] = row | {"study": study, "config": trials[row["key"]]}
     if not committed:

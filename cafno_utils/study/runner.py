@@ -11,7 +11,7 @@ from cafno_utils import devices
 from cafno_utils.progress import bar
 from cafno_utils.storage import digest
 from cafno_utils.study import places, tables
-from cafno_utils.study.design import Study
+from cafno_utils.study.design import Size, Study
 from cafno_utils.study.store import Store, read_rows, write_rows
 from cafno_utils.study.studies import find
 from cafno_utils.study.trial import Record, require_loaded_code
@@ -42,8 +42,17 @@ def run_study(
     """A row for every trial. Each is stored as it ends; a failed one is tried again next time."""
     require_loaded_code()
     where = where or Where()
-    device, store = where.checked_device(), Store(where.since)
-    trials = study.trials(profile, seeds, device)
+    device, rows = where.checked_device(), list[Record]()
+    # Starting a worker takes longer than a whole smoke study, and one process fills a GPU.
+    alone = profile == "smoke" or device != "cpu"
+    # One round, unless the study is a search, which asks for more as the results come in.
+    while len(trials := study.trials(profile, seeds, device, rows)) > len(rows):
+        rows = _rows(trials, study.sizes[profile], alone, where)
+    return rows
+
+
+def _rows(trials: list[Record], size: Size, alone: bool, where: Where) -> list[Record]:
+    store = Store(where.since)
     # The store's keys cover the device and the code as well as what is asked.
     keys = [digest(trial["config"]) for trial in trials]
     configs = {key: trial.pop("config") for key, trial in zip(keys, trials, strict=True)}
@@ -51,14 +60,11 @@ def run_study(
         key: record for key in configs if (record := store.get(key)) and not record["failure"]
     }
     missing = {key: config for key, config in configs.items() if key not in records}
-    # Starting a worker takes longer than a whole smoke study, and one process fills a GPU.
-    alone = profile == "smoke" or device != "cpu"
     workers = where.workers or (1 if alone else torch.get_num_threads())
     ended = execute(missing, workers, where.scheduler)
     for key, record in bar(ended, total=len(configs), initial=len(records), unit="trial"):
         store.put(key, configs[key], record)
         records[key] = record
-    size = study.sizes[profile]
     shape: Record = {"grid": size.grid, "samples": size.samples[0]}
     shape |= {"width": size.width, "epochs": size.epochs}
     return [trial | shape | records[key] for key, trial in zip(keys, trials, strict=True)]

@@ -3,6 +3,7 @@
 from functools import partial
 
 from cafno_utils.study.design import Options, Size, Study
+from cafno_utils.study.search import Search
 from cafno_utils.study.tuning import best_baselines, best_lambda
 from cafno_utils.training.config import PARTS
 
@@ -77,6 +78,7 @@ SUITE_1D: dict[str, Options] = named("burgers", "variable_wave") | {
     "noisy outputs": {"problem": "burgers", "output_noise": 0.15},
     "noisy sensors": {"problem": "burgers", "sensors": 3},
 }
+SIZES_1D = one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)}
 SUITE_2D: dict[str, Options] = named("darcy") | {
     "navier_stokes": FLOW,
     "oblique flow": FLOW | {"stretch": 4, "stretch_angle": 45, "forcing": 0},
@@ -110,6 +112,23 @@ def recipe(
         f"recipe_{dim}": Study(problems, arms, sizes, tuned=tuned),
         f"ablation_{dim}": Study(problems, parts, once(sizes), tuned=tuned),
     }
+
+
+RATES = [0.01 * 2**i for i in range(-5, 4)]
+DECAYS = [1e-4, 0.01, 0.1, 1, 10]
+
+
+def rivals(problems: dict[str, Options], sizes: dict[str, Size], boxes: list, first: int) -> Study:
+    """The tuning of other people's networks, from the box `first`."""
+    searches = [
+        Search(
+            "neuraloperator",
+            STANDARD | {"rival": "neuraloperator", "modes": first, "lr": 0.01, "weight_decay": 0.1},
+            {"modes": boxes, "lr": RATES, "weight_decay": DECAYS},
+        )
+    ]
+    arms = {label: arm for search in searches for label, arm in search.arms().items()}
+    return Study(problems, arms, once(sizes), searches=searches)
 
 
 WRITE_UP_ARMS: dict[str, Options] = {
@@ -256,13 +275,8 @@ STUDIES = {
         two_d(5, held_out=50),
         {"padding": 0, "finer": 2},  # without padding, chosen modes and boxes count alike
     ),
-    **recipe(
-        "1d",
-        SUITE_1D,
-        one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)},
-        [8, 20, 32, 48],
-        [0.0025, 0.005, 0.01, 0.02],
-    ),
+    **recipe("1d", SUITE_1D, SIZES_1D, [8, 20, 32, 48], [0.0025, 0.005, 0.01, 0.02]),
+    "tuning_rivals_1d": rivals(SUITE_1D, SIZES_1D, [2, 4, 8, 12, 20, 32, 48, 64], 20),
     **recipe("2d", SUITE_2D, two_d(5), [5, 8, 12], [0.01, 0.02, 0.04]),
     "published_burgers": Study(
         named("burgers"), {"auto": AUTO}, once(one_d(1), Size(1, (256,), (1000, 200), 64, 100))

@@ -112,8 +112,8 @@ def like_the_write_up(trials: pd.DataFrame) -> Iterator[Table]:
 
 def columns(trials: pd.DataFrame, *metrics: str) -> Table:
     """Means over seeds of some fields, side by side."""
-    trials = trials.assign(
-        val_error=trials.val_error.map(min), first_layer_modes=trials.modes.str[0]
-    )
+    trials = trials.assign(val_error=trials.val_error.map(min))
+    if "first_layer_modes" in metrics:
+        trials["first_layer_modes"] = trials.modes.str[0]
     means = trials.groupby(["problem", "arm"], sort=False)[list(metrics)].mean()
     return Table(caption(trials), means.reset_index())

@@ -10,7 +10,9 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from torch import nn
 
 from cafno_utils import __version__, devices
 from cafno_utils.data.generate import PROBLEMS, describe, generate
@@ -22,6 +24,7 @@ from cafno_utils.provenance import fingerprint, require_unchanged
 from cafno_utils.spectral.analysis import analyze
 from cafno_utils.spectral.geometry import best_box
 from cafno_utils.study import original
+from cafno_utils.study.rivals import fit_rival
 from cafno_utils.training.config import Config
 from cafno_utils.training.fit import fit
 from cafno_utils.training.loss import errors
@@ -31,7 +34,9 @@ from cafno_utils.training.task import Task
 
 Record = dict[str, Any]
 _ALONE = threading.Lock()  # torch has one generator a process, and a Dask worker may have threads
-EXTRAS = ("box_like", "third_of_box", "first_layer_mask", "finer")
+EXTRAS = ("box_like", "third_of_box", "first_layer_mask", "finer", "rival")
+# The columns of a history that a record keeps, each with its name there.
+CURVES = {name: name for name in ("train_loss", "val_error", "val_mse")} | {"modes": "mode_counts"}
 
 
 def configure(
@@ -43,7 +48,7 @@ def configure(
     trains the best box with as many modes as that arm chooses, k = 0 aside. `third_of_box` is a
     box's size: the trial narrows until it has a third of that box's spectral parameters.
     `first_layer_mask` is the original protocol's. `finer` asks for the error on a grid that many
-    times finer.
+    times finer. `rival` names another network, to train in the FNO's place.
     """
     extras = {name: value for name, value in options.items() if name in EXTRAS}
     options = {name: value for name, value in options.items() if name not in extras}
@@ -143,29 +148,37 @@ def _measure(config: Record) -> Record:
     # On one thread, its own time is the wall time of an idle core, whatever else is running.
     clock = time.thread_time if options["device"] == "cpu" else time.perf_counter
     started = clock()
-    run = fit(train, val, progress=False, **options | _sized(config, train, val))
+    model, history, record = _trained(config, train, val, options)
     seconds = clock() - started
 
     targets = Task(train, val).targets
-
-    record = {
-        "test_error": float(relative_l2(evaluate(run.model, test.inputs), test.targets)),
-        "test_mse": errors(run.model, test, targets)[1],
-        "train_mse": errors(run.model, train[:held_out], targets)[1],
-        "modes": [len(modes) for modes in run.model.modes],
-        "parameters": sum(p.numel() for p in run.model.parameters()),
-        "spectral_parameters": sum(
-            p.numel() for name, p in run.model.named_parameters() if "spectral" in name
-        ),
-        "ridge_branch": run.model.ridge is not None,
-        "symmetries": list(run.symmetries),
+    record |= {
+        "test_error": float(relative_l2(evaluate(model, test.inputs), test.targets)),
+        "test_mse": errors(model, test, targets)[1],
+        "train_mse": errors(model, train[:held_out], targets)[1],
+        "parameters": sum(p.numel() * (1 + p.is_complex()) for p in model.parameters()),
         "seconds": round(seconds, 3),
     }
     if "finer" in config:
         fine = draw(2, held_out, config["finer"], output_noise=0)
-        record["finer_error"] = float(relative_l2(evaluate(run.model, fine.inputs), fine.targets))
-    curves = {name: name for name in ("train_loss", "val_error", "val_mse")}
-    curves["mode_counts"] = "modes"
-    for name, column in curves.items():
-        record[name] = [float(f"{x:.4g}") for x in run.history[column].dropna()]
+        record["finer_error"] = float(relative_l2(evaluate(model, fine.inputs), fine.targets))
+    for column in history.columns.intersection(list(CURVES)):
+        record[CURVES[column]] = [float(f"{x:.4g}") for x in history[column].dropna()]
     return record
+
+
+def _trained(
+    config: Record, train: Pairs, val: Pairs, options: Record
+) -> tuple[nn.Module, pd.DataFrame, Record]:
+    """The model, its history, and the facts that only our own models have."""
+    if "rival" in config:
+        return *fit_rival(config["rival"], Task(train, val), Config(**options)), {}
+    run = fit(train, val, progress=False, **options | _sized(config, train, val))
+    spectral = [p for name, p in run.model.named_parameters() if "spectral" in name]
+    facts = {
+        "modes": [len(modes) for modes in run.model.modes],
+        "spectral_parameters": sum(p.numel() for p in spectral),
+        "ridge_branch": run.model.ridge is not None,
+        "symmetries": list(run.symmetries),
+    }
+    return run.model, run.history, facts

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cafno_utils.data.metrics import deviation, sample_errors, sample_norms
 from cafno_utils.data.pairs import Pairs
@@ -43,7 +43,7 @@ def h1_norms(fields: Tensor, periodic: Sequence[bool]) -> Tensor:
     return torch.linalg.vector_norm(torch.cat([part.flatten(1) for part in parts], 1), dim=1)
 
 
-def errors(model: Operator, data: Samples, trained_on: Moments) -> tuple[float, float]:
+def errors(model: nn.Module, data: Samples, trained_on: Moments) -> tuple[float, float]:
     """The relative L2 error and the mean squared error."""
     relative = squared = 0.0
     std, (size, least) = trained_on.std, _units(trained_on)

@@ -15,12 +15,14 @@ HALF_LIFE = 20  # epochs
 LOUD, SLOWEST = 0.08, 0.1  # the relative noise from which the rate follows it, and its least share
 
 
-class Cosine(Part):
+def cosine(progress: float) -> float:
     """A short rise, and then half a cosine wave down to zero."""
+    return min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
 
+
+class Cosine(Part):
     def rate(self, trainer: Trainer) -> float:
-        progress = max((trainer.step + 0.5) / trainer.plan.steps, trainer.clock.share)
-        return min(1, progress / WARMUP) * (1 + math.cos(math.pi * progress)) / 2
+        return cosine(max((trainer.step + 0.5) / trainer.plan.steps, trainer.clock.share))
 
 
 class Halving(Part):

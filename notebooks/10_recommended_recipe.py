@@ -431,8 +431,7 @@ lesson.show(
 # ## A fair test
 #
 # One run on one problem is not evidence. We fixed a suite of eight nonlinear problems, all built
-# from the equations of [notebook 02](02_datasets.ipynb). In the stored trials that follow, `auto`
-# has the first five parts and the classical network, so they do not measure the last three.
+# from the equations of [notebook 02](02_datasets.ipynb).
 #
 # | Problem | What it is |
 # |---|---|
@@ -450,8 +449,10 @@ lesson.show(
 # box and grows it during training.
 #
 # It is easy to beat a badly tuned baseline. So for each problem we tried several boxes and
-# learning rates for each baseline, and kept the setting with the lowest *validation* error. The
-# figure shows that search for one problem.
+# learning rates for each baseline, and kept the setting with the lowest *validation* error. Where
+# the best one lay at the edge of our table, we went on in that direction until the error rose
+# again. In 2D, `auto` takes batches of 10 samples instead of 20, so there the baselines could
+# choose those too. The figure shows the search for one problem.
 
 # %%
 tuning = lesson.full_size("tuning")
@@ -473,18 +474,19 @@ lesson.show(
     figure,
     "tuning",
     alt=(
-        "A four by four table of validation errors, shaded by size. The error"
-        " falls steeply as the box grows and depends less on the learning"
-        " rate."
+        "A table of validation errors, shaded by size. The error falls steeply"
+        " as the box grows and depends less on the learning rate. Two cells"
+        " beyond the best one have larger errors again."
     ),
 )
 
 # %% [markdown]
-# **Figure 10.8.** The standard FNO's validation error on `variable_wave`, for 16 settings.
+# **Figure 10.8.** The standard FNO's validation error on `variable_wave`. We did not try the
+# settings that are blank.
 #
-# The box matters a great deal, so tuning was worth the trouble. Here the best box and the best
-# rate are the largest that we tried, so still larger ones might do better. The same is true on
-# several other problems.
+# The box matters a great deal, so tuning was worth the trouble. Of the first 16 settings, the best
+# lay in a corner, with 48 modes and a rate of 0.02. A larger box and a larger rate are both worse,
+# so the search stopped there.
 #
 # `auto` uses one setting for all eight problems. We did develop it on these same equations, with
 # other samples, and one of its rules was designed for the problem with noisy outputs. On a new
@@ -500,8 +502,9 @@ lesson.show(
     "ratios",
     alt=(
         "Error ratios on eight problems. The scheme auto lies between about"
-        " 0.4 and 0.6 on six of them, near 0.9 on noisy outputs and near 1 on"
-        " noisy sensors. The incremental FNO is near or above 1."
+        " 0.15 and 0.3 on five of them, near 0.6 on Darcy, near 0.7 on noisy"
+        " outputs and near 1 on noisy sensors. The incremental FNO is mostly"
+        " near or above 1."
     ),
 )
 
@@ -510,8 +513,8 @@ lesson.show(
 # Each bar shows how far the luck of the seeds could have moved its dot. It is a *95% interval*,
 # which [notebook 11](11_full_study.ipynb) explains.
 #
-# On the six problems without noise, `auto` has between about 0.4 and 0.6 times the error. On the
-# two noisy problems it gains little or nothing.
+# On five problems, `auto` has a third of the error or less. It gains less on Darcy flow and with
+# noisy outputs, and nothing with noisy sensors. Is that the recipe's fault?
 
 # %% [markdown]
 # ## How much error is left?
@@ -553,10 +556,9 @@ lesson.show(
     plots.against(networks, "seconds"),
     "seconds",
     alt=(
-        "Error ratio against time ratio. The scheme auto takes about one and a"
-        " half times as long for under 0.6 of the error. Its two restricted"
-        " arms take about the same time as the standard FNO for about two"
-        " thirds of the error."
+        "Error ratio against time ratio. The scheme auto takes about twice as"
+        " long for about a third of the error. In equal time it has a little"
+        " over half of the error. The smaller model lies between the two."
     ),
 )
 
@@ -564,9 +566,9 @@ lesson.show(
 # **Figure 10.10.** Error against training time, both as ratios to the tuned FNO. A dot is one
 # problem, and a diamond is an arm's average.
 #
-# Both restricted arms lie near the vertical line and well below the horizontal one. So most of
-# the gain remains at equal cost. We average ratios by the *geometric mean*, for a reason that
-# [notebook 11](11_full_study.ipynb) explains.
+# The arm with equal time lies near the vertical line and well below the horizontal one. So part of
+# the gain was bought with time, but the error still nearly halves at equal cost. We average ratios
+# by the *geometric mean*, for a reason that [notebook 11](11_full_study.ipynb) explains.
 
 # %%
 for row in statistics.overall(networks, "standard").itertuples():
@@ -582,6 +584,9 @@ for row in statistics.overall(networks, "standard").itertuples():
 # is called an *ablation*. Without selection, `auto` uses the tuned FNO's box. We also remove a
 # small rule that we have not met, `noise_rate`. It lowers the learning rate when the targets are
 # very noisy, so that the steps do not chase the noise. It acts on only one of these problems.
+#
+# In these stored trials, `auto` has the first five parts and the classical network. So they do not
+# measure the last three parts.
 
 # %%
 ablation = lesson.full_size("ablation")
@@ -592,7 +597,8 @@ lesson.show(
     "ablation",
     alt=(
         "Removing the preconditioner raises the mean error the most, then"
-        " removing the symmetries. Each of the other four raises it a little."
+        " removing the symmetries. Three other parts raise it a little, and"
+        " removing selection does not raise it."
     ),
 )
 
@@ -600,18 +606,17 @@ lesson.show(
 # **Figure 10.11.** How much the error rises when one part is removed. This study has one seed, so
 # trust only the diamonds and the large effects.
 #
-# **Most of the gain comes from the preconditioner and the symmetries, and little from
-# selection.** In fact, the tuned box is about as good as the chosen set on seven
-# problems. The one far dot in that row is Burgers, where the box has only 8 modes. What
-# selection saves is the tuning: the baseline needed 9 or 16 training runs for each problem to
-# find its setting.
+# **Of these parts, the preconditioner and the symmetries matter most.** Selection does not lower
+# the error: the tuned box is about as good as the chosen set on every problem. What selection
+# saves is the tuning. The baseline needed 13 to 20 training runs for each problem to find its
+# setting.
 
 # %% [markdown]
 # ## Beside published errors
 #
-# Our suite is small. As a last check, we ran `auto` once at the sizes of the original FNO paper.
-# That paper reports an error of 0.0108 on Darcy flow, and of 0.0149 on Burgers' equation, or
-# 0.0018 in a later version.
+# Our suite is small. As a last check, we ran `auto` with the classical network once at the sizes
+# of the original FNO paper. That paper reports an error of 0.0108 on Darcy flow, and of 0.0149 on
+# Burgers' equation, or 0.0018 in a later version.
 
 # %%
 published = lesson.full_size("published").set_index("problem").test_error
@@ -629,11 +634,11 @@ lesson.say(
 #
 # - The scheme `auto` combines selection, a ridge branch, a preconditioner, mode decay and
 #   symmetries. The first four grow out of the write-up's ideas.
-# - With these, it has a little over half the error of a tuned FNO on our suite, and about two thirds
-#   in equal time.
 # - Its layers can also multiply fields, it learns patterns that all samples share, and it averages
 #   its predictions over mirrors.
-# - It gains little on noisy data. With noisy inputs, no method could gain much.
+# - It has about a third of the error of a tuned FNO on our suite, and a little over half in equal
+#   time.
+# - It gains less on noisy data. With noisy inputs, no method could gain much.
 # - Before you believe a comparison, ask how hard the baseline was tuned, and what each side cost.
 
 # %% [markdown]

@@ -23,11 +23,11 @@ from cafno_utils.study import (
     trial,
     workers,
 )
-from cafno_utils.study.design import Size, Study
+from cafno_utils.study.design import Size, Study, named
 from cafno_utils.study.runner import Where
 from cafno_utils.study.store import read_rows, read_table, write_rows
-from cafno_utils.study.studies import STUDIES, named
-from cafno_utils.study.tuning import best_baselines
+from cafno_utils.study.studies import STUDIES
+from cafno_utils.study.tuning import best_baselines, with_equal_time
 
 TINY = Study(
     named("heat"),
@@ -262,20 +262,29 @@ def test_reproduce_passes_true_results_and_fails_altered_ones(ran, monkeypatch, 
     assert printed.out.count("DIFFERS") == printed.out.count("within tolerance") == 1
 
 
+def write_trials(path, **columns):
+    names = list(columns)
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    write_rows(path, [{"problem": "heat", "failure": None} | row for row in rows])
+
+
 def test_baselines_are_tuned_on_validation_error_alone(tmp_path, monkeypatch):
-    arms = {f"standard, {m}": {"scheme": "standard", "modes": m} for m in (2, 4)}
-    arms |= {scheme: {"scheme": scheme} for scheme in ("incremental", "auto")}
-    rows = [
-        {"problem": "heat", "arm": arm, "failure": None, "val_error": [9, val], "test_error": test}
-        | {"seconds": seconds}
-        for arm, val, test, seconds in zip(
-            arms, (2, 1, 1, 1), (1, 2, 1, 1), (1, 3, 1, 6), strict=True
-        )
-    ]
-    write_rows(tmp_path / "results" / "t.jsonl", rows)
     monkeypatch.setattr(places, "HOME", tmp_path)
+    arms = {f"standard, {m}": {"scheme": "standard", "modes": m} for m in (2, 4)}
+    errors = {"val_error": [[9, 2], [9, 1]], "test_error": [1, 2]}
+    write_trials(tmp_path / "results" / "t.jsonl", arm=list(arms), **errors)
     found = best_baselines("t", dataclasses.replace(TINY, arms=arms), "heat", epochs=10)
-    assert found["standard"]["modes"] == 4 and found["time"] == {"epochs": 5}
+    assert found["standard"]["modes"] == found["box"]["modes"] == 4
+
+
+@pytest.mark.parametrize(("seconds", "epochs"), [(6, 5), (2, 10)])
+def test_equal_time_is_the_best_baselines_and_adds_no_epochs(
+    tmp_path, monkeypatch, seconds, epochs
+):
+    monkeypatch.setattr(places, "HOME", tmp_path)
+    columns = {"val_error": [[3], [2], [1]], "seconds": [1, 3, seconds]}
+    write_trials(tmp_path / "results" / "t.jsonl", arm=["worse", "better", "auto"], **columns)
+    assert with_equal_time("t", lambda *_: {}, "heat", 10) == {"time": {"epochs": epochs}}
 
 
 def test_a_third_of_a_box_is_at_most_a_third():

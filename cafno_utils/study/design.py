@@ -11,6 +11,9 @@ from cafno_utils.study.search import Search, least_errors
 from cafno_utils.study.trial import Record, code, configure
 
 Options = dict[str, Any]
+Tuned = Callable[[str, int], dict[str, Options]]
+STANDARD: Options = {"scheme": "standard"}
+AUTO: Options = {"scheme": "auto"}
 
 
 class Size(NamedTuple):
@@ -19,6 +22,32 @@ class Size(NamedTuple):
     samples: tuple[int, int]  # for training; for each of validation and test
     width: int
     epochs: int
+
+
+def named(*problems: str) -> dict[str, Options]:
+    return {problem: {"problem": problem} for problem in problems}
+
+
+def one_d(paper_seeds: int) -> dict[str, Size]:
+    return {
+        "smoke": Size(2, (32,), (100, 20), 8, 6),
+        "laptop": Size(3, (128,), (300, 100), 16, 20),
+        "paper": Size(paper_seeds, (128,), (800, 200), 32, 50),
+    }
+
+
+def two_d(paper_seeds: int, held_out: int = 100) -> dict[str, Size]:
+    return {
+        "smoke": Size(2, (16, 16), (20, 4), 8, 2),
+        "laptop": Size(2, (32, 32), (120, 20), 16, 10),
+        "paper": Size(paper_seeds, (32, 32), (400, held_out), 24, 30),
+    }
+
+
+def once(sizes: dict[str, Size], paper: Size | None = None) -> dict[str, Size]:
+    """One seed, and at the paper profile perhaps another size."""
+    sizes = sizes | {"paper": paper or sizes["paper"]}
+    return {profile: size._replace(seeds=1) for profile, size in sizes.items()}
 
 
 @dataclass(frozen=True)
@@ -34,7 +63,7 @@ class Study:
     arms: dict[str, Options]
     sizes: dict[str, Size]
     shared: Options = field(default_factory=dict)
-    tuned: Callable[[str, int], dict[str, Options]] | None = None
+    tuned: Tuned | None = None
     fewer_seeds: dict[str, int] = field(default_factory=dict)
     searches: Sequence[Search] = ()
 

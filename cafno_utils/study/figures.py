@@ -12,6 +12,7 @@ from cafno_utils.storage import atomic, write_text
 from cafno_utils.study import places, statistics, tables
 from cafno_utils.study.store import read_table
 from cafno_utils.study.studies import STUDIES
+from cafno_utils.study.suite import NOISY
 
 # Pages that show several studies as one. Any other study has a page of its own.
 JOINED = {
@@ -19,6 +20,7 @@ JOINED = {
     for name, parts in {
         "tuning": ("1d", "2d"),
         "tuning_rivals": ("1d",),
+        "pace": ("1d", "2d"),
         "recipe": ("1d", "2d"),
         "ablation": ("1d", "2d"),
         "published": ("burgers", "darcy"),
@@ -59,9 +61,13 @@ def pages() -> dict[str, list[str]]:
 def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
     if name in ("recipe", "ablation"):
         yield tables.overall(trials, trials.arm.iloc[0])
+    if name == "recipe":
+        yield tables.overall(trials[~trials.problem.isin(NOISY)], "standard", "without noise")
     if name == "original":
         yield tables.columns(trials, "first_layer_modes", "train_mse", "test_mse")
-    elif name in ("tuning", "tuning_rivals", "published", "fixed_lambda_2d"):
+    elif name in ("tuning", "tuning_rivals"):  # their times are from several machines
+        yield tables.columns(trials, "val_error", "test_error")
+    elif name in ("pace", "published", "fixed_lambda_2d"):
         yield tables.columns(trials, "val_error", "test_error", "seconds")
     elif name == "top_k":
         yield tables.paired(statistics.by_setting(trials, "K"))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from cafno_utils.data.metrics import relative_l2
+from cafno_utils.study.unet import UNet
 from cafno_utils.training.config import Config
 from cafno_utils.training.loss import errors, nonzero
 from cafno_utils.training.parts.rate import cosine
@@ -27,7 +28,12 @@ def neuraloperator(plan: Plan) -> nn.Module:
     return FNO(n_modes, *plan.task.train.channels, plan.config.width)
 
 
-RIVALS: dict[str, Callable[[Plan], nn.Module]] = {"neuraloperator": neuraloperator}
+def unet(plan: Plan) -> nn.Module:
+    """The option `layers` counts its coarser grids."""
+    return UNet(plan.task.train.channels, plan.config.width, plan.config.layers or 3, plan.domain)
+
+
+RIVALS: dict[str, Callable[[Plan], nn.Module]] = {"neuraloperator": neuraloperator, "U-Net": unet}
 
 
 class Scaled(nn.Module):

@@ -2,41 +2,52 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 Options = dict[str, Any]
-WORDS = {"modes": "box", "weight_decay": "decay"}  # for options, in the label of an arm
+Values = dict[str, Sequence[float]]
+# For options, in the label of an arm.
+WORDS = {"modes": "box", "batch_size": "batch", "weight_decay": "decay"}
 
 
 @dataclass(frozen=True)
 class Search:
     """For one baseline. `first` is its first guess, and `ladders` has the values that some of
-    those options may take, in order."""
+    those options may take, in order. With a `grid`, it first tries every combination of those
+    values, since an error may have more than one valley."""
 
     name: str
     first: Options
-    ladders: dict[str, Sequence[float]]
+    ladders: Values
+    grid: Values = field(default_factory=dict)
 
     def label(self, setting: Options) -> str:
         values = (f"{WORDS.get(option, option)} {setting[option]:g}" for option in self.ladders)
         return ", ".join([self.name, *values])
 
+    def _combined(self, values: Values) -> dict[str, Options]:
+        every = (self.first | dict(zip(values, v, strict=True)) for v in product(*values.values()))
+        return {self.label(setting): setting for setting in every}
+
     def arms(self) -> dict[str, Options]:
         """Every setting that it could come to."""
-        every = (dict(zip(self.ladders, v, strict=True)) for v in product(*self.ladders.values()))
-        return {self.label(setting): self.first | setting for setting in every}
+        return self._combined(self.ladders)
 
     def path(self, errors: dict[str, float]) -> Iterator[str]:
-        """The arms that it tries, as far as the first whose error is not known yet.
+        """The arms that it tries, as far as the first whose error is not known yet. It may come
+        to an arm of the grid again.
 
-        It takes one option at a time, and climbs that ladder for as long as the error falls. If
-        the first step up is no gain, it goes down instead.
+        From its best guess, it takes one option at a time, and climbs that ladder for as long as
+        the error falls. If the first step up is no gain, it goes down instead.
         """
-        best = self.first
-        yield self.label(best)
-        for option, ladder in self.ladders.items() if self.label(best) in errors else ():
+        guesses = self._combined(self.grid)
+        yield from guesses
+        if not guesses.keys() <= errors.keys():
+            return
+        best = guesses[min(guesses, key=errors.__getitem__)]
+        for option, ladder in self.ladders.items():
             start = ladder.index(best[option])
             for values in (ladder[start + 1 :], ladder[:start][::-1]):
                 for value in values:

@@ -1,41 +1,11 @@
-"""Every study, declared."""
+"""The studies of the write-up's rules, and the list of all studies."""
 
 from functools import partial
 
-from cafno_utils.study.design import Options, Size, Study
-from cafno_utils.study.search import Search
-from cafno_utils.study.tuning import best_baselines, best_lambda
-from cafno_utils.training.config import PARTS
+from cafno_utils.study import suite
+from cafno_utils.study.design import AUTO, STANDARD, Options, Size, Study, named, once, one_d, two_d
+from cafno_utils.study.tuning import best_lambda
 
-
-def named(*problems: str) -> dict[str, Options]:
-    return {problem: {"problem": problem} for problem in problems}
-
-
-def one_d(paper_seeds: int) -> dict[str, Size]:
-    return {
-        "smoke": Size(2, (32,), (100, 20), 8, 6),
-        "laptop": Size(3, (128,), (300, 100), 16, 20),
-        "paper": Size(paper_seeds, (128,), (800, 200), 32, 50),
-    }
-
-
-def two_d(paper_seeds: int, held_out: int = 100) -> dict[str, Size]:
-    return {
-        "smoke": Size(2, (16, 16), (20, 4), 8, 2),
-        "laptop": Size(2, (32, 32), (120, 20), 16, 10),
-        "paper": Size(paper_seeds, (32, 32), (400, held_out), 24, 30),
-    }
-
-
-def once(sizes: dict[str, Size], paper: Size | None = None) -> dict[str, Size]:
-    """One seed, and at the paper profile perhaps another size."""
-    sizes = sizes | {"paper": paper or sizes["paper"]}
-    return {profile: size._replace(seeds=1) for profile, size in sizes.items()}
-
-
-STANDARD: Options = {"scheme": "standard"}
-AUTO: Options = {"scheme": "auto"}
 STATIC, WRITTEN = {"scheme": "static"}, {"scheme": "condition_aware"}
 # Adam at a constant rate on the mean squared error, scored after the last epoch.
 WRITE_UP = {"lr": 1e-3, "schedule": "constant", "loss": "mse", "weight_decay": 0, "keep": "last"}
@@ -69,66 +39,6 @@ def extension(scheme: str, problems: dict[str, Options], readings: Options | Non
         f"{scheme} as written": {"scheme": scheme, "as_written": True},
     }
     return Study(problems, arms | (readings or {}), one_d(10), LAST)
-
-
-# The recipe's suite. It was fixed before any tuning, and no problem in it is linear.
-FLOW: Options = {"problem": "navier_stokes", "T": 5, "cutoff": 15}
-SUITE_1D: dict[str, Options] = named("burgers", "variable_wave") | {
-    "band-pass": {"problem": "variable_wave", "band": (16, 24)},
-    "noisy outputs": {"problem": "burgers", "output_noise": 0.15},
-    "noisy sensors": {"problem": "burgers", "sensors": 3},
-}
-SIZES_1D = one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)}
-SUITE_2D: dict[str, Options] = named("darcy") | {
-    "navier_stokes": FLOW,
-    "oblique flow": FLOW | {"stretch": 4, "stretch_angle": 45, "forcing": 0},
-}
-
-
-def recipe(
-    dim: str, problems: dict[str, Options], sizes: dict[str, Size], boxes: list, rates: list
-) -> dict[str, Study]:
-    """The baselines' tuning, the comparison with them, and `auto` without each of its parts."""
-    settings: dict[str, Options] = {
-        f"{scheme}, box {box}, lr {lr}": {"scheme": scheme, "modes": box, "lr": lr}
-        for scheme, tried in (("standard", boxes), ("incremental", [boxes[1], boxes[-1]]))
-        for box in tried
-        for lr in rates
-    }
-    tuning = Study(problems, settings | {"auto": AUTO}, once(sizes))
-    tuned = partial(best_baselines, f"tuning_{dim}", tuning)
-    arms: dict[str, Options] = {
-        "standard": {"tuned": "standard"},
-        "incremental": {"tuned": "incremental"},
-        "ridge": {"scheme": "ridge"},
-        "auto": AUTO,
-        "auto, equal time": AUTO | {"tuned": "time"},
-        "auto, a third of the size": AUTO | {"tuned": "size"},
-    }
-    parts = {"auto": AUTO, "auto without selection": AUTO | {"tuned": "box"}}
-    parts |= {f"auto without {part}": AUTO | {"without": part} for part in PARTS}
-    return {
-        f"tuning_{dim}": tuning,
-        f"recipe_{dim}": Study(problems, arms, sizes, tuned=tuned),
-        f"ablation_{dim}": Study(problems, parts, once(sizes), tuned=tuned),
-    }
-
-
-RATES = [0.01 * 2**i for i in range(-5, 4)]
-DECAYS = [1e-4, 0.01, 0.1, 1, 10]
-
-
-def rivals(problems: dict[str, Options], sizes: dict[str, Size], boxes: list, first: int) -> Study:
-    """The tuning of other people's networks, from the box `first`."""
-    searches = [
-        Search(
-            "neuraloperator",
-            STANDARD | {"rival": "neuraloperator", "modes": first, "lr": 0.01, "weight_decay": 0.1},
-            {"modes": boxes, "lr": RATES, "weight_decay": DECAYS},
-        )
-    ]
-    arms = {label: arm for search in searches for label, arm in search.arms().items()}
-    return Study(problems, arms, once(sizes), searches=searches)
 
 
 WRITE_UP_ARMS: dict[str, Options] = {
@@ -275,17 +185,7 @@ STUDIES = {
         two_d(5, held_out=50),
         {"padding": 0, "finer": 2},  # without padding, chosen modes and boxes count alike
     ),
-    **recipe("1d", SUITE_1D, SIZES_1D, [8, 20, 32, 48], [0.0025, 0.005, 0.01, 0.02]),
-    "tuning_rivals_1d": rivals(SUITE_1D, SIZES_1D, [2, 4, 8, 12, 20, 32, 48, 64], 20),
-    **recipe("2d", SUITE_2D, two_d(5), [5, 8, 12], [0.01, 0.02, 0.04]),
-    "published_burgers": Study(
-        named("burgers"), {"auto": AUTO}, once(one_d(1), Size(1, (256,), (1000, 200), 64, 100))
-    ),
-    "published_darcy": Study(
-        {"darcy": {"problem": "darcy", "solve_grid": 421}},
-        {"auto": AUTO},
-        once(two_d(1), Size(1, (85, 85), (1000, 200), 32, 40)),
-    ),
+    **suite.STUDIES,
 }
 
 

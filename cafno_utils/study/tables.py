@@ -76,8 +76,9 @@ def paired(trials: pd.DataFrame, baseline: str | None = None, metric: str = "tes
     return Table(caption(trials), cells.join(stats.failed) if stats.failed.any() else cells)
 
 
-def overall(trials: pd.DataFrame, baseline: str) -> Table:
-    """A suite in one row an arm, with what the arm cost beside the baseline."""
+def overall(trials: pd.DataFrame, baseline: str, kind: str = "") -> Table:
+    """A suite in one row an arm, with what the arm cost beside the baseline. `kind` describes its
+    problems."""
     stats = statistics.overall(trials, baseline).query("arm != 'ridge'")
     networks = trials[trials.arm != "ridge"]
     cells = stats[["arm"]].join(_compared(stats, baseline))
@@ -86,8 +87,9 @@ def overall(trials: pd.DataFrame, baseline: str) -> Table:
         spent = statistics.paired(networks, baseline, cost).groupby("arm").ratio.agg(gmean)
         cells[label] = stats.arm.map(spent).map("{:.2f}".format)
     apart = ", ".join(statistics.linear_problems(trials, baseline)) or "none"
+    problems = f"{trials.problem.nunique()} problems {kind}".strip()
     note = (
-        f"Geometric means over {trials.problem.nunique()} problems of ratios floored at "
+        f"Geometric means over {problems} of ratios floored at "
         f"{statistics.FLOOR}. Left out because ridge alone wins: {apart}."
     )
     return Table(f"{note} {caption(trials)}", cells)

@@ -87,6 +87,8 @@ def machine(device: str = "cpu") -> Record:
         hardware = torch.cuda.get_device_name(device)
     elif devices.kind(device) == "mps":
         hardware += " (GPU)"
+    else:  # a cloud gives processors of different generations one name
+        hardware += f" ({torch.backends.cpu.get_cpu_capability()})"
     versions = {"cafno": __version__, "torch": torch.__version__, "numpy": np.__version__}
     versions["python"] = platform.python_version()
     return {

@@ -1,28 +1,39 @@
 """Settings that one study takes from another's committed table. Validation errors decide them."""
 
 from cafno_utils.study import places
-from cafno_utils.study.design import Options, Study
+from cafno_utils.study.design import Options, Study, Tuned
 from cafno_utils.study.statistics import best_settings
 from cafno_utils.study.store import read_rows, read_table
 
 
-def best_baselines(name: str, tuning: Study, problem: str, epochs: int) -> dict[str, Options]:
-    """Each baseline's setting with the least validation error; and what holds `auto` to the best
-    standard FNO's time, to its box, or to a third of its spectral parameters."""
+def _finished(name: str, problem: str) -> list[Options]:
     rows = read_rows(places.table_path(places.HOME, name, "paper"))
     rows = [row for row in rows if row["problem"] == problem and not row["failure"]]
-    best = {}
-    for row in sorted(rows, key=lambda row: -min(row["val_error"])):
-        best[tuning.arms[row["arm"]]["scheme"]] = row
-    if len(best) < 3:
-        raise ValueError(f"the baselines are not tuned: run cafno trials {name} --profile paper")
-    found = {scheme: tuning.arms[row["arm"]] for scheme, row in best.items()}
-    share = min(1, best["standard"]["seconds"] / best["auto"]["seconds"])
-    return found | {
-        "time": {"epochs": max(1, int(epochs * share))},
-        "box": {"modes": found["standard"]["modes"]},
-        "size": {"third_of_box": found["standard"]["modes"]},
-    }
+    if not rows:
+        raise ValueError(
+            f"{name} has no result for {problem}: run cafno trials {name} --profile paper"
+        )
+    return sorted(rows, key=lambda row: min(row["val_error"]))
+
+
+def best_baselines(name: str, tuning: Study, problem: str, epochs: int) -> dict[str, Options]:
+    """Each baseline's setting with the least validation error; and what holds `auto` to the best
+    standard FNO's box, or to a third of its spectral parameters."""
+    found: dict[str, Options] = {}
+    for row in _finished(name, problem):
+        found.setdefault(row["arm"].partition(",")[0], tuning.arms[row["arm"]])
+    box = found["standard"]["modes"]
+    return found | {"box": {"modes": box}, "size": {"third_of_box": box}}
+
+
+def with_equal_time(name: str, tuned: Tuned, problem: str, epochs: int) -> dict[str, Options]:
+    """`tuned`, and the epochs in which `auto` takes as long as the best baseline of the study
+    `name`. It never gets more epochs than that baseline."""
+    rows = _finished(name, problem)
+    auto = next(row for row in rows if row["arm"] == "auto")
+    best = next(row for row in rows if row is not auto)
+    share = min(1, best["seconds"] / auto["seconds"])
+    return tuned(problem, epochs) | {"time": {"epochs": max(1, int(epochs * share))}}
 
 
 def best_lambda(name: str, problem: str, epochs: int) -> dict[str, Options]:

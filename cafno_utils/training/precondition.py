@@ -6,7 +6,8 @@ minimiser. A layer's outputs turn too, by the main directions of its recent grad
 its modes share. This is a form of the SOAP optimiser (arXiv 2409.11321).
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -36,6 +37,35 @@ def as_real(Z: Tensor) -> Tensor:
 
 def _exact(matrix: Tensor) -> Tensor:
     return matrix.to(for_float64(matrix.device)).double()
+
+
+def _eigenvectors(matrices: list[Tensor]) -> Iterator[Tensor]:
+    """Each call of `eigh` waits for the device, so single matrices of one shape share a call. A
+    layer's many complex ones, with their two parts on a last axis, have a call to themselves."""
+    alike = defaultdict(list)
+    for A in matrices:
+        if A.ndim < 4:
+            alike[A.shape].append(_exact(A))
+    found = {
+        shape: iter(torch.linalg.eigh(torch.stack(same)).eigenvectors)
+        for shape, same in alike.items()
+    }
+    for A in matrices:
+        if A.ndim < 4:
+            yield next(found[A.shape]).to(A.dtype).to(A.device)
+        else:
+            Q = torch.linalg.eigh(torch.view_as_complex(_exact(A))).eigenvectors
+            yield as_real(Q.to(torch.complex64)).to(A.dtype).to(A.device)
+
+
+def _turn(state: dict[str, Tensor], Q: Tensor, P: Tensor) -> None:
+    """Move one weight's Adam into new bases: Q for the inputs, and P for the outputs."""
+    left, right = Q.mT @ state["Q"], state["P"].T @ P  # from the old bases to the new
+    first, second = _by_input(state["exp_avg"]), _by_input(state["exp_avg_sq"])
+    first.copy_(left @ first @ right)
+    second.copy_(left.square_() @ second @ right.square())
+    state["Q"].copy_(Q)  # in place: a CUDA graph holds their addresses
+    state["P"].copy_(P)
 
 
 @torch.no_grad()
@@ -108,35 +138,32 @@ class Preconditioned(torch.optim.AdamW):
         fno: Any = self.model
         if isinstance(fno, Operator):
             fno, x = fno.network, fno.normalise(x)
-        for module, H in feature_hessians(fno, x.to(fno.lift.weight.dtype)).items():
-            self._turn(module.weight, H)
+        hessians = feature_hessians(fno, x.to(fno.lift.weight.dtype))
+        # A weight has no state if it is not trained, or before Adam's first step.
+        states = [
+            self._remember(module.weight, H)
+            for module, H in hessians.items()
+            if self.state.get(module.weight)
+        ]
+        inputs, outputs = (_eigenvectors([state[name] for state in states]) for name in "HL")
+        for state, Q, P in zip(states, inputs, outputs, strict=True):
+            _turn(state, Q, P)
 
-    def _turn(self, weight: Any, H: Tensor) -> None:
-        """Move the weight's Adam into new bases. Q, for the inputs, has the eigenvectors of H.
-        P, for the outputs, has those of L = GᵀG, where G is the momentum."""
-        state, spectral = self.state.get(weight), H.is_complex()
-        if not state:
-            return  # it is not trained, or Adam has yet to make its state
+    def _remember(self, weight: Any, H: Tensor) -> dict[str, Tensor]:
+        """Update the running means of H, for the inputs, and of L = GᵀG, for the outputs. G is the
+        momentum. Returns the weight's state."""
+        state = self.state[weight]
         # Real and imaginary parts, since loading a state casts it to the weight's dtype.
-        H = (torch.view_as_real(H) if spectral else H).to(weight.dtype).to(weight.device)
-        H = state.setdefault("H", H).lerp_(H, 1 - MEMORY)
-        H = torch.view_as_complex(_exact(H)) if spectral else _exact(H)
-        Q = torch.linalg.eigh(H).eigenvectors
-        Q = (as_real(Q.to(torch.complex64)) if spectral else Q).to(weight.dtype).to(weight.device)
+        H = (torch.view_as_real(H) if H.is_complex() else H).to(weight.dtype).to(weight.device)
+        state.setdefault("H", H).lerp_(H, 1 - MEMORY)
         if "Q" not in state:
-            state["Q"] = torch.eye(Q.shape[1]).to(Q).repeat(len(Q), 1, 1)
-            state["P"] = torch.eye(_by_input(weight).shape[2]).to(Q)
-        Q0, P0 = state["Q"], state["P"]
-        G = _exact(_by_input(state["exp_avg"]).flatten(0, 1)) @ _exact(P0.T)
-        L = nn.functional.normalize(G.T @ G, dim=(0, 1), eps=1e-300).to(Q)  # type: ignore[arg-type]
-        L = state.setdefault("L", L).lerp_(L, 1 - MEMORY)
-        P = torch.linalg.eigh(_exact(L)).eigenvectors.to(Q)
-        left, right = Q.mT @ Q0, P0.T @ P  # from the old bases to the new
-        first, second = _by_input(state["exp_avg"]), _by_input(state["exp_avg_sq"])
-        first.copy_(left @ first @ right)
-        second.copy_(left.square_() @ second @ right.square())
-        Q0.copy_(Q)  # in place: a CUDA graph holds their addresses
-        P0.copy_(P)
+            blocks, inputs, outputs = _by_input(weight).shape
+            state["Q"] = torch.eye(inputs).to(H).repeat(blocks, 1, 1)
+            state["P"] = torch.eye(outputs).to(H)
+        G = _exact(_by_input(state["exp_avg"]).flatten(0, 1)) @ _exact(state["P"].T)
+        L = nn.functional.normalize(G.T @ G, dim=(0, 1), eps=1e-300).to(H)  # type: ignore[arg-type]
+        state.setdefault("L", L).lerp_(L, 1 - MEMORY)
+        return state
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -147,13 +174,15 @@ class Preconditioned(torch.optim.AdamW):
         for group in self.param_groups:
             for p in group["params"]:
                 if p.grad is not None and "Q" in (state := self.state[p]):
-                    Q, gradient = state["Q"], _by_input(p.grad)
-                    gradient.copy_(Q.mT @ (gradient @ state["P"]))
+                    gradient = _by_input(p.grad)
+                    gradient.baddbmm_(state["Q"].mT, gradient @ state["P"], beta=0)
+                    if group["weight_decay"]:
+                        p.mul_(1 - group["lr"] * group["weight_decay"])
                     # Adam moves a zero in the weight's place, which leaves its step in the basis.
-                    before = p * (1 - group["lr"] * group["weight_decay"])
-                    turned.append((_by_input(p), Q, state["P"], _by_input(before)))
-                    p.zero_()
+                    turned.append((p, p.data, state))
+                    p.data = torch.zeros_like(p)
         super().step()
-        for p, Q, P, before in turned:
-            p.copy_(before.baddbmm_(Q, p @ P.T))
+        for p, weight, state in turned:
+            _by_input(weight).baddbmm_(state["Q"], _by_input(p) @ state["P"].T)
+            p.data = weight
         return loss

@@ -98,7 +98,7 @@ def test_changing_the_optimiser_runs_a_cached_trial_again(clone):
     first, before = run(), stored()
     edit(b"# the share of H", b"# how much of H")
     assert run() == first and stored() == before
-    edit(b"p @ P.T)", b"p @ P.T / 2)")
+    edit(b'(p) @ state["P"].T)', b'(p) @ state["P"].T / 2)')
     second = run()
     assert second["key"] == first["key"] and second["code"] != first["code"]
     assert second["test_error"] != first["test_error"] and len(stored()) == 2

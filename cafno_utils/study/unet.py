@@ -37,8 +37,11 @@ class UNet(nn.Module):
         super().__init__()
         self.kinds = domain.coordinates
         edges = "zeros" if any(domain.bounded) else "circular"
-        convolution: partial[nn.Module] = partial(
-            CONVOLUTIONS[len(domain.grid) - 1], kernel_size=3, padding=1, padding_mode=edges
+        convolution: partial[nn.Module] = partial(  # type: ignore[assignment]
+            CONVOLUTIONS[len(domain.grid) - 1],
+            kernel_size=3,
+            padding=1,
+            padding_mode=edges,  # type: ignore[arg-type]
         )
         block = partial(Residual, convolution)
         d_in, d_out = channels

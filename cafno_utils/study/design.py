@@ -84,7 +84,7 @@ class Study:
         """Seed by seed, so that a study cut short still has whole pairs.
 
         A trial's `key` says what is asked, and is the same for any `device` and `code`. A search
-        goes one trial beyond the rows that are `known`.
+        goes one round beyond the rows that are `known`: its whole grid, or one step from there.
         """
         device = devices.wanted(device)
         size = self.sizes[places.check_profile(profile)]

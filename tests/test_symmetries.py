@@ -12,6 +12,7 @@ import cafno_utils as ca
 from cafno_utils.data.pdes.navier_stokes import NavierStokes
 from cafno_utils.model.symmetry import Symmetry
 from cafno_utils.training.candidates import mirrors
+from cafno_utils.training.trainer import Trainer
 
 BRIEF = {"epochs": 15, "batch_size": 4, "width": 12}
 
@@ -82,3 +83,13 @@ def test_a_flaw_that_the_few_samples_miss_is_caught_by_the_rest():
     part._choose, t.step = lambda *_: [Symmetry(flipped=(2,))], t.plan.steps
     part.after_training(t, run := t.run(best=False))
     assert not run.model.origin.averaged
+
+
+def test_a_large_validation_set_is_read_once_an_epoch_and_still_shows_a_mirror(monkeypatch):
+    v, seen = white(4040, 1, (8,)).float(), []
+    data, forward = ca.Pairs(v, v.square()), ca.FNO.forward
+    monkeypatch.setattr(ca.FNO, "forward", lambda net, x: (seen.append(len(x)), forward(net, x))[1])
+    monkeypatch.setattr(Trainer, "gap", 0.2)
+    run = fit(data[:40], data[40:], without="averaging", **BRIEF)
+    assert "reflect x about middle" in run.symmetries
+    assert sum(seen) < 1.5 * 4000 * BRIEF["epochs"]

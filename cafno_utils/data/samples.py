@@ -93,7 +93,11 @@ class Samples(ABC):
 
     def held(self) -> "Pairs":
         """Evenly spaced samples in memory, as many as fit with ease."""
-        return self[:: max(1, len(self) // max(10, HELD_VALUES // self.values))].pairs()
+        return self.spread(max(10, HELD_VALUES // self.values)).pairs()
+
+    def spread(self, count: int) -> Self:
+        """Evenly spaced samples: `count` of them if there are so many, and fewer than twice it."""
+        return self[:: max(1, len(self) // count)]
 
     def leading(self) -> "Pairs":
         """As many as `held`, but the first ones, so that steps in time stay together."""

@@ -15,6 +15,15 @@ from cafno_utils.modes import Grid, ModeSet
 Coordinate = Literal["line", "circle"]
 
 
+def channels_of(kinds: Sequence[Coordinate]) -> int:
+    return len(kinds) + kinds.count("circle")
+
+
+def joined(x: Tensor, *shared: Tensor) -> Tensor:
+    """The fields `x`, with more channels that are the same for every sample."""
+    return torch.cat([x, *(c.expand(x.shape[0], *c.shape) for c in shared)], 1) if shared else x
+
+
 def positions(kinds: Sequence[Coordinate], bases: Sequence[str], like: Tensor) -> Tensor:
     """(channels, *grid), on the grid of the fields `like`: x for a line, and a cosine and a sine
     for a circle."""

@@ -5,13 +5,18 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cafno_utils.kernels.basis import BasisName, per_axis
 from cafno_utils.model import fused
-from cafno_utils.model.coordinates import Coordinate, LearnedCoordinates, positions
+from cafno_utils.model.coordinates import (
+    Coordinate,
+    LearnedCoordinates,
+    channels_of,
+    joined,
+    positions,
+)
 from cafno_utils.model.layer import FourierLayer, Pointwise, at_each_point, identity
 from cafno_utils.model.spectral_conv import SpectralConv, check_fields, working_dtype
 from cafno_utils.modes import Grid, ModeSet
@@ -66,7 +71,7 @@ class FNO(nn.Module):
         self.kinds = lines if self.coordinates is True else self.coordinates or ()
         if len(self.kinds) not in (0, self.dim):
             raise ValueError(f"coordinates must name one kind for each of the {self.dim} axes")
-        lifted = in_channels + len(self.kinds) + self.kinds.count("circle")
+        lifted = in_channels + channels_of(self.kinds)
         self.learned_coordinates = None
         if learned_coordinates is not None:
             if not isinstance(learned_coordinates, ModeSet) or learned_coordinates.dim != self.dim:
@@ -125,7 +130,7 @@ class FNO(nn.Module):
         if self.learned_coordinates is not None:
             learned = self.learned_coordinates(self.padded(grid, self.padding), x)
             shared.append(_unpadded(learned, grid))
-        return torch.cat([x, *(c.expand(x.shape[0], *c.shape) for c in shared)], 1) if shared else x
+        return joined(x, *shared)
 
     def pad(self, x: Tensor) -> Tensor:
         if not any(self.padding):

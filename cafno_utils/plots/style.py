@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#888888"]
 BLUE, RED, GREEN, ORANGE, PINK, SKY, BLACK, GREY = COLOURS
 # From Paul Tol's palette: there are more schemes and arms than Okabe-Ito has colours.
-INDIGO, OLIVE, WINE = "#332288", "#999933", "#882255"
+INDIGO, OLIVE, WINE, TEAL = "#332288", "#999933", "#882255", "#44AA99"
 SCHEME_COLOURS = {
     "standard": GREY,
     "box": SKY,
@@ -26,6 +26,8 @@ SCHEME_COLOURS = {
     "dynamic": PINK,
     "ridge": BLACK,
     "auto": INDIGO,
+    "neuraloperator": WINE,
+    "U-Net": TEAL,
 }
 RULE_SCHEMES = {'rule "score"': "condition_aware", 'rule "auto"': "static"}
 # One width for every figure, at which 12-point labels are still 9 pixels high on a phone.

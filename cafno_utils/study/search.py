@@ -9,7 +9,7 @@ from typing import Any
 Options = dict[str, Any]
 Values = dict[str, Sequence[float]]
 # For options, in the label of an arm.
-WORDS = {"modes": "box", "batch_size": "batch", "weight_decay": "decay"}
+WORDS = {"modes": "box", "layers": "levels", "batch_size": "batch", "weight_decay": "decay"}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ STATIC, WRITTEN = {"scheme": "static"}, {"scheme": "condition_aware"}
 WRITE_UP = {"lr": 1e-3, "schedule": "constant", "loss": "mse", "weight_decay": 0, "keep": "last"}
 LAST = {"keep": "last"}  # going back to the best epoch would hide what a change of modes did
 SMOOTH_AND_NOT = named("heat", "poisson", "wave", "burgers")
-NOISY = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15}}
+NOISY_HEAT = {"noisy sensors": {"problem": "heat", "sensors": 2, "output_noise": 0.15}}
 LITERAL: Options = {"scheme": "dynamic", "as_written": True}
 SENSIBLE = LITERAL | {"final_update": False}
 # Algorithm 2 computes the score, but its energy criterion asks for the smallest set.
@@ -126,7 +126,7 @@ STUDIES = {
         WRITE_UP,
     ),
     "fixed_lambda": Study(
-        LINEAR | NOISY,
+        LINEAR | NOISY_HEAT,
         {"standard": STANDARD, "condition_aware": WRITTEN}
         | {
             f"condition_aware with {bridge}, λ = {lam:g}": WRITTEN | {"lam": lam, "bridge": bridge}
@@ -137,7 +137,7 @@ STUDIES = {
         WRITE_UP,
     ),
     "algorithm_1": Study(
-        LINEAR | NOISY,
+        LINEAR | NOISY_HEAT,
         {"condition_aware": WRITTEN}
         | {f"learned_lambda with {bridge}": ALGORITHM_1 | {"bridge": bridge} for bridge in LAMBDAS},
         FIVE_SEEDS,
@@ -149,7 +149,7 @@ STUDIES = {
         once(two_d(1), Size(1, (64, 64), (800, 200), 64, 50)),
         STANDARD | WRITE_UP | {"coordinates": False, "padding": 0, "precision": "bfloat16"},
     ),
-    "learned_lambda": extension("learned_lambda", SMOOTH_AND_NOT | NOISY),
+    "learned_lambda": extension("learned_lambda", SMOOTH_AND_NOT | NOISY_HEAT),
     "per_layer": extension(
         "per_layer", SMOOTH_AND_NOT, {"per_layer as written, by energy": SMALLEST}
     ),

@@ -20,8 +20,9 @@ def best_baselines(name: str, tuning: Study, problem: str, epochs: int) -> dict[
     """Each baseline's setting with the least validation error; and what holds `auto` to the best
     standard FNO's box, or to a third of its spectral parameters."""
     found: dict[str, Options] = {}
+    baselines = {arm: search.name for search in tuning.searches for arm in search.arms()}
     for row in _finished(name, problem):
-        found.setdefault(row["arm"].partition(",")[0], tuning.arms[row["arm"]])
+        found.setdefault(baselines[row["arm"]], tuning.arms[row["arm"]])
     box = found["standard"]["modes"]
     return found | {"box": {"modes": box}, "size": {"third_of_box": box}}
 

@@ -1,7 +1,7 @@
 """A U-Net of today, as a baseline. Its design follows the "modern U-Net" of Gupta and Brandstetter
 (2022): residual blocks with group normalisation, and learned steps between the grids."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cafno_utils.model.coordinates import positions
+from cafno_utils.model.coordinates import channels_of, joined, positions
 from cafno_utils.training.domain import Domain
 
-CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+CONVOLUTIONS: Sequence[Callable[..., nn.Module]] = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
 class Residual(nn.Module):
@@ -37,15 +37,12 @@ class UNet(nn.Module):
         super().__init__()
         self.kinds = domain.coordinates
         edges = "zeros" if any(domain.bounded) else "circular"
-        convolution: partial[nn.Module] = partial(  # type: ignore[assignment]
-            CONVOLUTIONS[len(domain.grid) - 1],
-            kernel_size=3,
-            padding=1,
-            padding_mode=edges,  # type: ignore[arg-type]
+        convolution = partial(
+            CONVOLUTIONS[len(domain.grid) - 1], kernel_size=3, padding=1, padding_mode=edges
         )
         block = partial(Residual, convolution)
         d_in, d_out = channels
-        d_in += sum(2 if kind == "circle" else 1 for kind in self.kinds)
+        d_in += channels_of(self.kinds)
         widths = [min(width * 2**level // 2, 2 * width) for level in range(levels + 1)]
         steps = list(pairwise(widths))
         self.lift = convolution(d_in, widths[0])
@@ -58,8 +55,7 @@ class UNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.kinds:
-            where = positions(self.kinds, ["periodic"] * len(self.kinds), x)
-            x = torch.cat([x, where.expand(len(x), -1, *x.shape[2:])], 1)
+            x = joined(x, positions(self.kinds, ["periodic"] * len(self.kinds), x))
         v, skips = self.lift(x), []
         for before, down in zip(self.before, self.down, strict=True):
             skips.append(before(v))

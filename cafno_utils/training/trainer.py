@@ -22,6 +22,7 @@ from cafno_utils.training.precondition import Preconditioned
 
 HISTORY = ("epoch", "train_loss", "train_error", "val_error", "val_mse", "modes", "seconds", "lr")
 VALIDATIONS = 4  # the work that follows the last step takes about as long as this many
+ENOUGH = 200  # samples, for a measurement that is made after every epoch and only steers training
 
 
 @dataclass
@@ -125,7 +126,7 @@ class Trainer:
     def measure(self) -> dict[str, float]:
         """The history's columns that describe the model as it is now."""
         task = self.task
-        some = task.held[:: max(1, len(task.held) // max(len(task.val), 50))]  # about as many
+        some = task.held.spread(min(max(len(task.val), 50), ENOUGH))
         val_error, val_mse = errors(self.model, task.val, task.targets)
         return {
             "val_error": val_error,

@@ -38,7 +38,7 @@ class Averaging(Part):
         if not self.wanted or trainer.progress < 1:
             return
         model, val = run.model, trainer.task.held_val
-        chosen = self._choose(trainer, val[:: max(1, len(val) // self.count)][: self.count])
+        chosen = self._choose(trainer, val.spread(self.count)[: self.count])
         if chosen:  # the few samples may have missed a flaw, so all of them have the last word
             before = trainer.score(model)
             _average(model, chosen)

@@ -4,6 +4,7 @@ The evidence is the model itself: having never seen reflected samples, it predic
 validation set as well as the real one.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from cafno_utils.model.symmetry import Symmetry
 from cafno_utils.training.candidates import mirrors, shifts
 from cafno_utils.training.loss import channel_errors
 from cafno_utils.training.part import Part
-from cafno_utils.training.trainer import Run, Trainer
+from cafno_utils.training.trainer import ENOUGH, Run, Trainer
 
 # A flaw in a symmetry that is well below the model's error cannot be seen. So the rise allowed
 # follows the gap, and training ends on real samples alone, where it can still learn a small flaw.
@@ -57,7 +58,7 @@ class Symmetries(Part):
 
     def after_epoch(self, trainer: Trainer) -> None:
         """Test the candidates, if the model is good enough to judge and would gain by them."""
-        val = trainer.task.held_val
+        val = trainer.task.held_val.spread(ENOUGH)
         learned = trainer.history[-1]["val_error"] <= MOST_LEFT * trainer.first_error
         if _ending(trainer) or trainer.gap < LEAST_GAP or not learned or len(val) < LEAST_SAMPLES:
             return
@@ -67,15 +68,19 @@ class Symmetries(Part):
             prediction = evaluate(trainer.model, s.on_inputs(data.inputs))
             return channel_errors(prediction, s.on_targets(data.targets)).mean(0)
 
+        @cache
+        def allowed() -> Tensor:
+            """Most epochs have no candidate that gets this far."""
+            return (1 + RISE * min(trainer.gap, MOST_GAP)) * errors(val)
+
         few = val[:SCREEN]
         screen = SCREEN_RISE * errors(few)
-        allowed = (1 + RISE * min(trainer.gap, MOST_GAP)) * errors(val)
         for name, s in (self.mirrors | shifts(trainer)).items():
             if name not in self.names:
-                if (errors(few, s) <= screen).all() and (errors(val, s) <= allowed).all():
+                if (errors(few, s) <= screen).all() and (errors(val, s) <= allowed()).all():
                     self.names.append(name)
             # The unshifted samples still teach a faint pattern in space, which then shows here.
-            elif name.startswith("shift") and (errors(val, s) > DISPROVED * allowed).any():
+            elif name.startswith("shift") and (errors(val, s) > DISPROVED * allowed()).any():
                 self.names.remove(name)
 
     def after_training(self, trainer: Trainer, run: Run) -> None:

@@ -257,9 +257,8 @@ lesson.show(
 #
 # On a GPU the same idea is taken further, with one small program, called a *kernel*, that does
 # the whole chain. (The word has nothing to do with the kernel of a convolution.) The package has
-# such kernels, written in the language Triton. **They have never been run on a GPU**, so they
-# are switched off by default. The [architecture page](../docs/architecture.md#the-fast-path)
-# says how they have been checked.
+# such kernels, written in the language Triton. They are switched off by default, and the
+# [architecture page](../docs/architecture.md#on-a-gpu) says how far they have been checked.
 
 # %% [markdown]
 # ## What it adds up to

@@ -466,6 +466,25 @@ def test_a_replayed_step_sees_each_batch(monkeypatch):
     assert [replayed(b) for b in batches] == [6 * b.x.sum() for b in batches] and len(captures) == 2
 
 
+def test_a_graph_never_replays_a_users_python_unasked():
+    class Own(ca.Part):
+        pass
+
+    class Promised(ca.Part):
+        replayable = True
+
+    class OwnLayer(ca.FourierLayer):
+        pass
+
+    t, parts = trainer(*splits())
+    assert graph.can_replay(t, parts) and graph.can_replay(t, [*parts, Promised()])
+    assert not graph.can_replay(t, [*parts, Own()])
+    t.network.lift.register_forward_hook(lambda *given: None)
+    assert not graph.can_replay(t, parts)
+    for options in ({"layer": OwnLayer}, {"loss": ca.relative_l2}):
+        assert not graph.can_replay(*trainer(*splits(), **options))
+
+
 def test_a_graph_is_made_again_only_when_what_it_holds_has_changed():
     class Watch(ca.Part):
         def before_step(self, trainer, batch):

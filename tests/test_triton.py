@@ -132,9 +132,11 @@ def shared_memory(kernel, fixed, architecture):
     types |= dict.fromkeys(fixed, "constexpr")
     signature = {name: types.get(name, field) for name in kernel.arg_names}
     constants = {name: fixed[name] for name in signature if name in fixed}
-    options = {name: fixed[name] for name in ("num_warps", "num_stages")}
+    options = {name: fixed[name] for name in fixed.keys() - constants.keys()}
     source = triton.compiler.ASTSource(kernel, signature, constants)
-    return triton.compile(source, GPUTarget("cuda", architecture, 32), options).metadata.shared
+    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), options)
+    assert "mma.sync" in compiled.asm["ptx"] and "wgmma" not in compiled.asm["ptx"]
+    return compiled.metadata.shared
 
 
 def print_shared_memory(architecture):

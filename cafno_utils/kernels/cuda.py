@@ -16,8 +16,8 @@ OPTIONS = ("graph", "triton")
 
 
 def cuda_option(name: str) -> bool:
-    """Whether CAFNO_CUDA lists `name`. Code that has never run on a GPU is off unless it does."""
-    setting = os.environ.get("CAFNO_CUDA") or "none"
+    """Whether CAFNO_CUDA lists `name`. By default it lists only the graph."""
+    setting = os.environ.get("CAFNO_CUDA") or "graph"
     listed = {word.strip() for word in setting.split(",")}
     if not listed <= {*OPTIONS, "none"}:
         raise ValueError(f"CAFNO_CUDA must be graph, triton, graph,triton or none, not {setting!r}")

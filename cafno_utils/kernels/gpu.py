@@ -15,7 +15,7 @@ import triton.language as tl
 from torch import Tensor
 
 from cafno_utils.kernels.activation import STRAIGHT
-from cafno_utils.kernels.tiles import dot, load, load_strided, padded, precision, store
+from cafno_utils.kernels.tiles import COMPILER, dot, load, load_strided, padded, precision, store
 
 Maybe = Tensor | None
 LIMITS = {"IN": 64, "C": 128, "ROWS": 64, "OUT": 64}
@@ -138,7 +138,7 @@ def constants(
     fixed |= {"ROWS": padded(S.shape[1]), "OUT": padded(len(_last_map(A, R)))}
     tile = 32 if fixed["PRECISION"] == "float32" else 64
     warps = 8 if C > 64 else 4
-    return fixed | {"TILE": min(tile, padded(len(S))), "num_warps": warps, "num_stages": 1}
+    return fixed | {"TILE": min(tile, padded(len(S))), "num_warps": warps} | COMPILER
 
 
 def _last_map(A: Any, R: Maybe) -> Tensor:

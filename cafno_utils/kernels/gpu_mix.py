@@ -16,6 +16,7 @@ import triton.language as tl
 from torch import Tensor
 
 from cafno_utils.kernels.tiles import (
+    COMPILER,
     dot,
     load,
     load_strided,
@@ -97,7 +98,7 @@ def constants(M: Tensor) -> dict[str, Any]:
     """All that a kernel is compiled for."""
     IN, OUT = M.shape[2:]
     sizes = {"IN": IN, "OUT": OUT, "IN_": padded(IN), "OUT_": padded(OUT)}
-    return sizes | {"PRECISION": precision(M), "num_warps": 4, "num_stages": 1}
+    return sizes | {"PRECISION": precision(M), "num_warps": 4} | COMPILER
 
 
 class _Mix(torch.autograd.Function):

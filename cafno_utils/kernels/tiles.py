@@ -9,6 +9,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+# Every card gets Ampere's instructions. CUDA 12's assembler miscompiles Hopper's own (wgmma), into
+# crashes or wrong sums: see triton issue 11366 and pull request 11781.
+COMPILER = {"arch": "sm80", "num_stages": 1}
+
 
 def padded(size: int) -> int:
     return max(16, triton.next_power_of_2(size))

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from cafno_utils.kernels.cuda import cuda_option
+from cafno_utils.model import fused
+from cafno_utils.model.fno import FNO
 from cafno_utils.training.part import Batch, Part
 from cafno_utils.training.trainer import Trainer
 
@@ -46,9 +48,9 @@ class Replayed:
         """A graph holds addresses and plain numbers. Start again if any of them has changed."""
         if trainer.device.type != "cuda" or not cuda_option("graph"):
             return
-        if trainer.loss.own or not all(part.replayable for part in parts):
-            return
-        if (now := constants(trainer, parts)) != self.constants:
+        if not can_replay(trainer, parts):
+            self.constants = None
+        elif (now := constants(trainer, parts)) != self.constants:
             self.constants, self.calls, self.graphs = now, Counter(), {}
             half = trainer.config.precision == "bfloat16"
             like = trainer.network.lift.weight.to(torch.bfloat16 if half else torch.float32)
@@ -67,6 +69,12 @@ class Replayed:
         slots, replay = self.graphs[size]
         torch._foreach_copy_(slots, batch)
         return replay()
+
+
+def can_replay(trainer: Trainer, parts: Sequence[Part]) -> bool:
+    """A replay would skip the Python in a user's own loss, layer, hook or part."""
+    stock = type(trainer.network) is FNO and fused.applies(trainer.network)
+    return stock and not trainer.loss.own and all(part.replayable for part in parts)
 
 
 def constants(trainer: Trainer, parts: Sequence[Part]) -> list[Any]:

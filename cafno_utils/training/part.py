@@ -25,7 +25,11 @@ class Part:
     """Override the hooks that you need. They are listed in the order in which `fit` calls them,
     and each is called on all the parts in turn."""
 
-    replayable = True  # whether its work in a step can be recorded in a CUDA graph
+    @property
+    def replayable(self) -> bool:
+        """Whether its work in a step can be recorded in a CUDA graph, whose replays run no Python.
+        That is known only of this package's parts, unless a class sets `replayable = True`."""
+        return type(self).__module__.startswith("cafno_utils.")
 
     def plan(self, plan: "Plan") -> "Plan":
         """Before there is a model: return the plan, or a copy from `dataclasses.replace`."""

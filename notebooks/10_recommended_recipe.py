@@ -614,9 +614,9 @@ lesson.show(
 # %% [markdown]
 # ## Beside published errors
 #
-# Our suite is small. As a last check, we ran `auto` with the classical network once at the sizes
-# of the original FNO paper. That paper reports an error of 0.0108 on Darcy flow, and of 0.0149 on
-# Burgers' equation, or 0.0018 in a later version.
+# Our suite is small. As a last check, we ran `auto` once at the sizes of the original FNO
+# paper. That paper reports an error of 0.0108 on Darcy flow, and of 0.0149 on Burgers' equation,
+# or 0.0018 in a later version. The best error on Darcy flow that we know of is 0.0049.
 
 # %%
 published = lesson.full_size("published").set_index("problem").test_error

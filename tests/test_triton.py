@@ -2,8 +2,10 @@
 
 import importlib
 import os
+import random
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -49,6 +51,29 @@ def test_results_and_gradients(monkeypatch, sizes, head, squares):
         )
     )
     truths.assert_same_with_gradients(found, expected, leaves, 2e-5)
+
+
+TOLERANCES = {"float32": 2e-5, "tf32": 4e-3, "bfloat16": 4e-2}
+
+
+# A compiler's fault may show at one size alone. The interpreter is slow, and has no bfloat16.
+@pytest.mark.parametrize("seed", range(12 if DEVICE == "cuda" else 2))
+@pytest.mark.parametrize("precision", TOLERANCES if DEVICE == "cuda" else ["float32"])
+def test_random_sizes_in_each_precision(precision, seed):
+    draw, dtype = random.Random(seed), torch.bfloat16 if precision == "bfloat16" else torch.float32
+    sizes = [draw.choice([2, 16, 24, 32, 34, 64]) for _ in range(5)]
+    given, results = operands(5, *sizes, seed % 2, dtype), []
+    with tf32(precision == "tf32"):
+        for kind, compute in (
+            (dtype, partial(block.Fused.apply, gpu, None, 0)),
+            (torch.float64, block.definition),
+        ):
+            cast = [None if x is None else x.detach().to(kind) for x in given]
+            leaves = [x.requires_grad_() for x in (*cast[:4], cast[6]) if x is not None]
+            outputs = [y for y in compute(*cast) if y is not None]
+            results.append([*outputs, *torch.autograd.grad(outputs, leaves, outputs)])
+    for found, exact in zip(*results, strict=True):
+        assert (found - exact).norm() < TOLERANCES[precision] * exact.norm()
 
 
 @pytest.fixture

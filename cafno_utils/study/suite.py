@@ -83,8 +83,10 @@ STUDIES = {
     **recipe("1d", SUITE_1D, SIZES_1D, OWN_1D),
     **recipe("2d", SUITE_2D, SIZES_2D, OWN_2D),
     "tuning_rivals_1d": searched(SUITE_1D, SIZES_1D, rival_searches(LADDERS_1D, 20)),
+    # The FNO paper's width and epochs. A few steep samples carry the mean error, so it takes many
+    # held-out ones to measure it.
     "published_burgers": Study(
-        named("burgers"), {"auto": AUTO}, once(one_d(1), Size(1, (256,), (1000, 200), 64, 100))
+        named("burgers"), {"auto": AUTO}, once(one_d(1), Size(1, (256,), (1000, 1000), 64, 500))
     ),
     "published_darcy": Study(
         {"darcy": {"problem": "darcy", "solve_grid": 421}},

@@ -132,3 +132,10 @@ def test_the_command_warns_of_rollouts_far_worse_than_no_change(tmp_path, capsys
     options = f"--axes ntx --input-time 0 --target-time 1 --slide 1 --scheme {scheme}"
     assert main(["fit", str(path), *options.split(), "--out", str(tmp_path / "m")]) == 0
     assert ("far worse than no change" in capsys.readouterr().err) == (scheme != "ridge")
+
+
+@pytest.mark.parametrize("count", [20, 50, 200])
+def test_a_spread_of_steps_takes_every_moment_of_the_trajectories(count):
+    moments = torch.arange(10.0).repeat(400)[:, None, None].expand(-1, 1, 4)
+    steps = ca.Pairs(moments, moments + 1, groups=torch.arange(4000) // 10)
+    assert len(steps.spread(count).inputs.unique()) == 10

@@ -473,12 +473,16 @@ def test_a_graph_never_replays_a_users_python_unasked():
     class Promised(ca.Part):
         replayable = True
 
+    class Refuses(ca.Part):
+        def __init__(self):
+            self.replayable = False
+
     class OwnLayer(ca.FourierLayer):
         pass
 
     t, parts = trainer(*splits())
     assert graph.can_replay(t, parts) and graph.can_replay(t, [*parts, Promised()])
-    assert not graph.can_replay(t, [*parts, Own()])
+    assert not any(graph.can_replay(t, [*parts, part]) for part in (Own(), Refuses()))
     t.network.lift.register_forward_hook(lambda *given: None)
     assert not graph.can_replay(t, parts)
     for options in ({"layer": OwnLayer}, {"loss": ca.relative_l2}):

@@ -96,8 +96,12 @@ class Samples(ABC):
         return self.spread(max(10, HELD_VALUES // self.values)).pairs()
 
     def spread(self, count: int) -> Self:
-        """Evenly spaced samples: `count` of them if there are so many, and fewer than twice it."""
-        return self[:: max(1, len(self) // count)]
+        """Evenly spaced samples: about `count` of them, and fewer than twice as many."""
+        stride = max(1, len(self) // count)
+        # A stride in step with the trajectories would take the same moments of each.
+        while self.groups is not None and math.gcd(stride, len(self)) > 1:
+            stride += 1
+        return self[::stride]
 
     def leading(self) -> "Pairs":
         """As many as `held`, but the first ones, so that steps in time stay together."""

@@ -1,6 +1,7 @@
 """A part is one idea of a training recipe, and a scheme is a list of them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torch import Tensor
@@ -25,7 +26,7 @@ class Part:
     """Override the hooks that you need. They are listed in the order in which `fit` calls them,
     and each is called on all the parts in turn."""
 
-    @property
+    @cached_property
     def replayable(self) -> bool:
         """Whether its work in a step can be recorded in a CUDA graph, whose replays run no Python.
         That is known only of this package's parts, unless a class sets `replayable = True`."""

@@ -25,8 +25,10 @@ from cafno_utils.study import (
 )
 from cafno_utils.study.design import Size, Study, named
 from cafno_utils.study.runner import Where
+from cafno_utils.study.search import Search
 from cafno_utils.study.store import read_rows, read_table, write_rows
 from cafno_utils.study.studies import STUDIES
+from cafno_utils.study.suite import searched
 from cafno_utils.study.tuning import best_baselines, with_equal_time
 
 TINY = Study(
@@ -270,10 +272,11 @@ def write_trials(path, **columns):
 
 def test_baselines_are_tuned_on_validation_error_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(places, "HOME", tmp_path)
-    arms = {f"standard, {m}": {"scheme": "standard", "modes": m} for m in (2, 4)}
+    search = Search("standard", {"scheme": "standard", "modes": 2}, {"modes": [2, 4]})
+    arms = search.arms()
     errors = {"val_error": [[9, 2], [9, 1]], "test_error": [1, 2]}
     write_trials(tmp_path / "results" / "t.jsonl", arm=list(arms), **errors)
-    found = best_baselines("t", dataclasses.replace(TINY, arms=arms), "heat", epochs=10)
+    found = best_baselines("t", searched(TINY.problems, TINY.sizes, [search]), "heat", epochs=10)
     assert found["standard"]["modes"] == found["box"]["modes"] == 4
 
 

@@ -20,6 +20,7 @@ JOINED = {
     for name, parts in {
         "tuning": ("1d", "2d"),
         "tuning_rivals": ("1d",),
+        "tuning_fresh": ("1d",),
         "pace": ("1d", "2d"),
         "recipe": ("1d", "2d"),
         "ablation": ("1d", "2d"),
@@ -65,7 +66,7 @@ def page_tables(name: str, trials: pd.DataFrame) -> Iterator[tables.Table]:
         yield tables.overall(trials[~trials.problem.isin(NOISY)], "standard", "without noise")
     if name == "original":
         yield tables.columns(trials, "first_layer_modes", "train_mse", "test_mse")
-    elif name in ("tuning", "tuning_rivals"):  # their times are from several machines
+    elif name.startswith("tuning"):  # their times are from varying machines and loads
         yield tables.columns(trials, "val_error", "test_error")
     elif name in ("pace", "published", "fixed_lambda_2d"):
         yield tables.columns(trials, "val_error", "test_error", "seconds")

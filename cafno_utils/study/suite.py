@@ -21,6 +21,8 @@ SUITE_2D: dict[str, Options] = named("darcy") | {
     "navier_stokes": FLOW,
     "oblique flow": FLOW | {"stretch": 4, "stretch_angle": 45, "forcing": 0},
 }
+# These were written down before the recipe was finished, and had no part in its design.
+FRESH_1D = named("kuramoto_sivashinsky", "shallow_water")
 SIZES_1D, SIZES_2D = one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)}, two_d(5)
 
 # What a search may climb. The largest boxes hold the whole grid. In 2D `auto` takes batches of 10,
@@ -28,7 +30,7 @@ SIZES_1D, SIZES_2D = one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)}, two_d
 RATES = [0.01 * 2**i for i in range(-5, 5)]
 LADDERS_1D: Values = {"modes": [2, 4, 8, 12, 20, 32, 48, 64], "lr": RATES}
 LADDERS_2D: Values = {"modes": [2, 3, 5, 8, 12, 16], "batch_size": [20, 10], "lr": RATES}
-DECAYS = [1e-4, 0.01, 0.1, 1, 10]
+DECAYS, LEVELS = [1e-4, 0.01, 0.1, 1, 10], [1, 2, 3, 4, 5, 6]
 
 
 def own_searches(ladders: Values, boxes: list, rates: list) -> list[Search]:
@@ -41,8 +43,15 @@ def own_searches(ladders: Values, boxes: list, rates: list) -> list[Search]:
 
 def rival_searches(ladders: Values, box: int) -> list[Search]:
     """For other people's networks. They lack our adaptive weight decay, so theirs is tuned."""
-    first = STANDARD | {"rival": "neuraloperator", "modes": box, "lr": 0.01, "weight_decay": 0.1}
-    return [Search("neuraloperator", first, ladders | {"weight_decay": DECAYS})]
+    ladders = ladders | {"weight_decay": DECAYS}
+    first = STANDARD | {"batch_size": 20, "weight_decay": 0.1}
+    peer = first | {"rival": "neuraloperator", "modes": box, "lr": 0.01}
+    unet = first | {"rival": "U-Net", "layers": 3, "lr": 0.005}
+    but_modes = {option: values for option, values in ladders.items() if option != "modes"}
+    return [
+        Search("neuraloperator", peer, ladders),
+        Search("U-Net", unet, {"layers": LEVELS} | but_modes),
+    ]
 
 
 def searched(problems: dict[str, Options], sizes: dict[str, Size], searches: list[Search]) -> Study:
@@ -78,11 +87,13 @@ def recipe(
 
 OWN_1D = own_searches(LADDERS_1D, [8, 20, 32, 48], [0.0025, 0.005, 0.01, 0.02])
 OWN_2D = own_searches(LADDERS_2D, [5, 8, 12], [0.01, 0.02, 0.04])
+PEER_1D, UNET_1D = rival_searches(LADDERS_1D, 20)
 
 STUDIES = {
     **recipe("1d", SUITE_1D, SIZES_1D, OWN_1D),
     **recipe("2d", SUITE_2D, SIZES_2D, OWN_2D),
-    "tuning_rivals_1d": searched(SUITE_1D, SIZES_1D, rival_searches(LADDERS_1D, 20)),
+    "tuning_rivals_1d": searched(SUITE_1D, SIZES_1D, [PEER_1D]),
+    "tuning_fresh_1d": searched(FRESH_1D, SIZES_1D, [*OWN_1D, PEER_1D, UNET_1D]),
     # The FNO paper's width and epochs. A few steep samples carry the mean error, so it takes many
     # held-out ones to measure it.
     "published_burgers": Study(

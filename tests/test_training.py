@@ -483,8 +483,9 @@ def test_a_graph_never_replays_a_users_python_unasked():
     t, parts = trainer(*splits())
     assert graph.can_replay(t, parts) and graph.can_replay(t, [*parts, Promised()])
     assert not any(graph.can_replay(t, [*parts, part]) for part in (Own(), Refuses()))
-    t.network.lift.register_forward_hook(lambda *given: None)
-    assert not graph.can_replay(t, parts)
+    for module in (t.network, t.network.lift):
+        with module.register_forward_hook(lambda *given: None):
+            assert not graph.can_replay(t, parts)
     for options in ({"layer": OwnLayer}, {"loss": ca.relative_l2}):
         assert not graph.can_replay(*trainer(*splits(), **options))
 

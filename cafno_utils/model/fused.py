@@ -21,20 +21,20 @@ if TYPE_CHECKING:
     from cafno_utils.model.fno import FNO
 
 
-def _is_stock(module: nn.Module, kind: type) -> bool:
+def is_stock(module: nn.Module, kind: type) -> bool:
     hooked = module._forward_hooks or module._forward_pre_hooks
     hooked = hooked or module._backward_hooks or module._backward_pre_hooks
     return type(module) is kind and not hooked and "forward" not in module.__dict__
 
 
 def _is_classical(layer: FourierLayer, last: bool) -> bool:
-    return _is_stock(layer, FourierLayer) and layer.activation is (identity if last else F.gelu)
+    return is_stock(layer, FourierLayer) and layer.activation is (identity if last else F.gelu)
 
 
 def _has_products(layer: FourierLayer) -> bool:
     return (
-        _is_stock(layer, ProductLayer)
-        and _is_stock(layer.mix, Pointwise)  # type: ignore[arg-type]
+        is_stock(layer, ProductLayer)
+        and is_stock(layer.mix, Pointwise)  # type: ignore[arg-type]
         and layer.mix.bias is None  # type: ignore[union-attr]
         and layer.activation is gelu_and_square
     )
@@ -46,8 +46,8 @@ def applies(fno: "FNO") -> bool:
     linears = [fno.lift, fno.head, fno.readout, *fno.pointwise]
     return (
         not nn.modules.module._has_any_global_hook()
-        and all(_is_stock(linear, Pointwise) and linear.bias is not None for linear in linears)
-        and all(_is_stock(layer.spectral, SpectralConv) for layer in layers)
+        and all(is_stock(linear, Pointwise) and linear.bias is not None for linear in linears)
+        and all(is_stock(layer.spectral, SpectralConv) for layer in layers)
         and (
             all(_is_classical(layer, layer is layers[-1]) for layer in layers)
             or all(_has_products(layer) for layer in layers)

@@ -21,7 +21,7 @@ SUITE_2D: dict[str, Options] = named("darcy") | {
     "navier_stokes": FLOW,
     "oblique flow": FLOW | {"stretch": 4, "stretch_angle": 45, "forcing": 0},
 }
-# These were written down before the recipe was finished, and had no part in its design.
+# These were written down before the recipe was finished, and are held back to judge it.
 FRESH_1D = named("kuramoto_sivashinsky", "shallow_water")
 SIZES_1D, SIZES_2D = one_d(5) | {"smoke": Size(2, (64,), (60, 20), 8, 4)}, two_d(5)
 

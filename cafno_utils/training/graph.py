@@ -73,7 +73,7 @@ class Replayed:
 
 def can_replay(trainer: Trainer, parts: Sequence[Part]) -> bool:
     """A replay would skip the Python in a user's own loss, layer, hook or part."""
-    stock = type(trainer.network) is FNO and fused.applies(trainer.network)
+    stock = fused.is_stock(trainer.network, FNO) and fused.applies(trainer.network)
     return stock and not trainer.loss.own and all(part.replayable for part in parts)
 
 
